@@ -1,0 +1,34 @@
+"""The `unrain` command. Each subcommand is a module here that parses, calls and prints."""
+
+import importlib
+import sys
+
+import typer
+
+from unrain.errors import UnrainError, UsageError
+
+# Each module has `command`: a function, or a Typer app where it has subcommands of its own.
+COMMANDS = ("run", "eval", "models", "bench", "train", "ablate", "synth", "export", "serve", "edge", "hub", "demo")
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    """The application with the named commands."""
+    app = typer.Typer(name="unrain", no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(help="Remove rain from photos, videos and live cameras.")(lambda: None)
+    for name in names:
+        command = importlib.import_module(f"unrain.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    """Run the command line, importing only the command that was asked for."""
+    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build(asked or COMMANDS)(prog_name="unrain")
+    except (UnrainError, OSError) as error:
+        print(f"unrain: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,35 @@
+"""What every network declares, so that one loop trains it and one caller pads, tiles and runs it."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+
+class Net(nn.Module):
+    """A deraining network. Pictures are NCHW RGB in 0..1, with sides that are multiples of `multiple`."""
+
+    multiple: int
+    """Sides must be multiples of this."""
+    context: int
+    """Pixels that a tile needs around it."""
+    tile: int | None = None
+    """None for a strictly local network. Otherwise the side of the overlapping tiles that it is run on and blended."""
+
+    def forward(self, rainy: Tensor) -> Tensor:
+        """The picture without its rain."""
+        raise NotImplementedError
+
+    def losses(self, rainy: Tensor, clean: Tensor) -> dict[str, Tensor]:
+        """Each term of the training loss by name, as a scalar. A recipe weighs them."""
+        raise NotImplementedError
+
+    def views(self, rainy: Tensor) -> Mapping[str, Tensor]:
+        """Intermediate pictures (N3HW in 0..1) that a user may save, by name."""
+        return {}
+
+
+def psnr_loss(restored: Tensor, clean: Tensor, floor: float = 1e-8) -> Tensor:
+    """The batch mean of minus each picture's PSNR in dB. `floor` is the squared error that counts as none."""
+    error = (restored.float() - clean).square().mean(dim=(1, 2, 3))
+    return 10 * torch.log10(error + floor).mean()
