@@ -1,0 +1,41 @@
+"""The pictures in a folder, as 8-bit RGB."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from unrain.errors import InputError
+
+SUFFIXES = frozenset({".avif", ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+
+
+def _junk(name: str) -> bool:
+    """Hidden files, and what macOS archives and Synology shares leave beside pictures."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def list_pictures(folder: str | Path) -> list[Path]:
+    """Every picture under `folder`, sorted. Links are followed, except those that lead back up."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: no such folder")
+    found = []
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        here = Path(parent).resolve()
+        folders[:] = [name for name in folders if not _junk(name) and not here.is_relative_to((here / name).resolve())]
+        found += [Path(parent, name) for name in files if not _junk(name) and Path(name).suffix.lower() in SUFFIXES]
+    return sorted(found)
+
+
+def read_rgb(path: str | Path) -> NDArray[np.uint8]:
+    """The picture the right way up, as HxWx3."""
+    try:
+        with Image.open(path) as picture:
+            ImageOps.exif_transpose(picture, in_place=True)
+            if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
+                return np.repeat((np.asarray(picture) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+            return np.array(picture.convert("RGB"))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: cannot be read as a picture ({error})") from error
