@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from unrain.errors import InputError, UsageError
 
+DEVICES = ("auto", "cpu", "openvino", "cuda")
 FORMAT = 1
 METADATA_KEY = "unrain"
 WEIGHTS = Path(__file__).parent.parent / "weights"

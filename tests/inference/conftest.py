@@ -1,0 +1,28 @@
+import pytest
+from inference import toy_models
+
+from unrain.inference import open_model
+
+
+@pytest.fixture(scope="session")
+def toys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("toys")
+    toy_models.local(folder / "local.onnx")
+    toy_models.local(folder / "gated.onnx", rain=True)
+    toy_models.blended(folder / "blended.onnx")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def local(toys):
+    return open_model(toys / "local.onnx", threads=1)
+
+
+@pytest.fixture(scope="session")
+def gated(toys):
+    return open_model(toys / "gated.onnx", threads=1)
+
+
+@pytest.fixture(scope="session")
+def blended(toys):
+    return open_model(toys / "blended.onnx", threads=1)
