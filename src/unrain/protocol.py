@@ -5,8 +5,8 @@
     PUT  SAMPLE     a packed Sample -> Receipt  idempotent; a 200 means that the sample is stored durably
     GET  MODEL      the ONNX file of the edge's current release
 
-An error's body is `{"detail": TEXT}`. 401 means an unknown or revoked credential or token. A status in `FINAL` means that
-this very sample will never be accepted. After any other failure the call may be repeated later.
+An error's body is `{"detail": TEXT}`. 401 means an unknown or revoked credential or token. A status in `FINAL` means
+that this very sample will never be accepted. After any other failure the call may be repeated later.
 """
 
 import hashlib
