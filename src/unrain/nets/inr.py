@@ -1,0 +1,99 @@
+"""The implicit neural representation of INR-ISDF, and the mask made from it (Wang et al., 2024, Eq. 1 to 3)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from unrain.errors import UsageError
+from unrain.nets.layers import InstanceNorm, centre, conv, up
+
+
+class Residual(nn.Sequential):
+    """Its layers' output plus its input."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.add(super().forward(input))
+
+
+def _normalised(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
+    return [layer, InstanceNorm(layer.out_channels), nn.ReLU()]
+
+
+def coordinates(frequencies: int) -> Tensor:
+    """Sines, then cosines, of each pixel's row and column in a cell of `2 x frequencies` pixels a side.
+
+    They repeat from cell to cell, so a pixel has the same coordinates in every tile that holds it.
+    """
+    period = 2 * frequencies
+    angles = torch.outer(torch.arange(1, frequencies + 1), torch.arange(period) + 0.5) * (2 * math.pi / period)
+    rows = torch.cat([angles.sin(), angles.cos()])[:, :, None].expand(-1, -1, period)
+    return torch.cat([rows, rows.transpose(1, 2)])[None]
+
+
+class Representation(nn.Module):
+    """Eq. 1: an MLP gives each pixel's colour from its coordinates and the 3x3 features around it.
+
+    The features pass a bottleneck and instance norm with no skip, so the fit loses the exposure and the finest detail.
+    """
+
+    grid: Tensor
+
+    def __init__(self, width: int, blocks: int, hidden: int, frequencies: int) -> None:
+        super().__init__()
+        deep = 4 * width
+        self.period = 2 * frequencies
+        self.encoder = nn.Sequential(
+            *_normalised(nn.Conv2d(3, width, 7, padding=3, padding_mode="replicate")),
+            *_normalised(conv(width, 2 * width, stride=2)),
+            *_normalised(conv(2 * width, deep, stride=2)),
+            *(Residual(*_normalised(conv(deep, deep)), conv(deep, deep), InstanceNorm(deep)) for _ in range(blocks)),
+            *_normalised(up(deep, 2 * width, 3)),
+            *_normalised(up(2 * width, width, 3)),
+        )
+        # The MLP's first layer, split into its two inputs so that neither is ever spelled out for every pixel.
+        self.features = conv(width, hidden)
+        self.position = nn.Conv2d(4 * frequencies, hidden, 1, bias=False)
+        nn.init.zeros_(self.position.weight)
+        self.register_buffer("grid", coordinates(frequencies), persistent=False)
+        self.mlp = nn.Sequential(
+            nn.ReLU(), conv(hidden, hidden, 1), nn.ReLU(), conv(hidden, hidden, 1), nn.ReLU(), conv(hidden, 3, 1)
+        )
+
+    def forward(self, picture: Tensor) -> Tensor:
+        cells = picture.shape[2] // self.period, picture.shape[3] // self.period
+        first = self.features(self.encoder(centre(picture))) + self.position(self.grid).repeat(1, 1, *cells)
+        fitted: Tensor = self.mlp(first).float() / 4 + 0.5
+        return fitted
+
+
+class Mask(nn.Module):
+    """Eq. 2 and 3: 1 where the fit is poor, which is where the score is low, and 0.7 elsewhere."""
+
+    LOW = 0.7
+
+    def __init__(self, sigma: float, gamma: float, as_printed: bool) -> None:
+        super().__init__()
+        self.gamma, self.as_printed = gamma, as_printed
+        self.limit = 1 / (2 * gamma)  # from here on no score passes gamma, and the mask is constant
+        if not 0 < sigma < self.limit:
+            raise UsageError(f"sigma must lie between 0 and {self.limit:.3f}, not {sigma}")
+        self.logit = nn.Parameter(torch.tensor([math.log(sigma / (self.limit - sigma))]))
+
+    @property
+    def sigma(self) -> Tensor:
+        return self.limit * torch.sigmoid(self.logit)
+
+    def log_score(self, distance: Tensor) -> Tensor:
+        """The logarithm of Eq. 2."""
+        return -distance / self.sigma - torch.log(2 * self.sigma)
+
+    def forward(self, fitted: Tensor, rainy: Tensor) -> Tensor:
+        margin = self.log_score((fitted.detach() - rainy).abs()) - math.log(self.gamma)
+        if not self.as_printed:
+            margin = -margin
+        chosen = (margin > 0).to(margin.dtype)
+        if self.training:  # the threshold's value with a sigmoid's slope, or sigma would have no gradient
+            soft = torch.sigmoid(margin)
+            chosen = chosen + (soft - soft.detach())
+        return self.LOW + (1 - self.LOW) * chosen
