@@ -1,0 +1,131 @@
+"""Rain removal from Python: an array, a PIL image or a file's bytes in, and the same kind of thing out."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from unrain.errors import InputError, UsageError
+from unrain.inference import Model, apply, open_model
+from unrain.inference.modelfile import resolve
+from unrain.media import pictures
+from unrain.media.metadata import Metadata
+from unrain.media.raster import Picture, Pixels, bands, full_scale
+
+MAX_STRENGTH = 2.0
+AnyPicture = TypeVar("AnyPicture", NDArray[Any], Image.Image, bytes)
+
+_LUMA = np.array([[0.299, 0.587, 0.114]])
+_MASK_GAIN = 8
+_PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "RGBX", "CMYK", "F", "I;16", "I;16L", "I;16B")
+_MODES_BY_WAY_OF = {"1": "L", "La": "LA", "RGBa": "RGBA", "YCbCr": "RGB", "HSV": "RGB", "I": "I;16"}
+
+
+class Derainer:
+    """A loaded model. Call it on pictures, from any number of threads."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def __repr__(self) -> str:
+        return f"<Derainer {self.model.name}>"
+
+    def __call__(self, picture: AnyPicture, *, strength: float = 1.0) -> AnyPicture:
+        """A copy of `picture` without its rain. `strength` runs from 0, no change, to 2.
+
+        An array is HxW or HxWxC: grey, RGB or RGBA, in uint8, uint16 or floats from 0 to 1.
+        """
+        if isinstance(picture, np.ndarray):
+            return self._array(picture, strength)
+        if isinstance(picture, Image.Image):
+            return self._pillow(picture, strength)
+        if isinstance(picture, bytes | bytearray | memoryview):
+            decoded = pictures.read(bytes(picture))
+            self.clean(decoded, strength)
+            return pictures.encode(decoded)
+        hint = ": for a file, pass Path(name).read_bytes()" if isinstance(picture, str | os.PathLike) else ""
+        raise InputError(f"a picture is a numpy array, a PIL image or bytes, not {type(picture).__name__}{hint}")
+
+    def clean(self, picture: Picture, strength: float = 1.0, *, mask: bool = False) -> NDArray[np.uint8] | None:
+        """Remove the rain in place. With `mask`, return an upright map of it: 8 times the change at full strength."""
+        check_strength(strength)
+        residual = self.model.residual(picture.rgb())
+        colours = picture.upright()
+        rain = np.empty(residual.shape[:2], np.uint8) if mask else None
+        for rows in bands(colours):
+            colours[rows] = _corrected(colours[rows], residual[rows], strength)
+            if rain is not None:
+                rain[rows] = cv2.convertScaleAbs(cv2.transform(np.abs(residual[rows]) * _MASK_GAIN, _LUMA))
+        return rain
+
+    def _array(self, array: Pixels, strength: float) -> Pixels:
+        depth = array.dtype.newbyteorder("=")
+        if depth not in (np.uint8, np.uint16, np.float16, np.float32, np.float64):
+            raise InputError(f"an array must be uint8, uint16 or float, not {array.dtype}")
+        if array.ndim not in (2, 3) or array.shape[2:] not in ((), (1,), (3,), (4,)) or not array.size:
+            raise InputError(f"an array must be HxW or HxWxC with 1, 3 or 4 channels last, not of shape {array.shape}")
+        pictures.check_size(array.shape[1], array.shape[0])
+        picture = Picture(np.atleast_3d(np.array(array, depth, order="C")))
+        picture.check_range()
+        self.clean(picture, strength)
+        return picture.pixels.reshape(array.shape).astype(array.dtype, copy=False)
+
+    def _pillow(self, image: Image.Image, strength: float) -> Image.Image:
+        pictures.check_size(*image.size)
+        if image.mode in ("P", "PA"):
+            image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        if image.mode not in (*_PLAIN_MODES, *_MODES_BY_WAY_OF) or 0 in image.size:
+            raise InputError(f"cannot derain a {image.width}x{image.height} image of mode {image.mode}")
+        plain = image.convert(_MODES_BY_WAY_OF[image.mode]) if image.mode in _MODES_BY_WAY_OF else image
+        if "transparency" in plain.info and plain.mode in ("L", "RGB"):  # its one clear colour is about to change
+            image = plain = plain.convert(f"{plain.mode}A")
+        stored = np.atleast_3d(np.asarray(plain))
+        metadata = Metadata.of(image.info)
+        picture = Picture(stored.astype(stored.dtype.newbyteorder("=")), cmyk=plain.mode == "CMYK", metadata=metadata)
+        picture.check_range()
+        self.clean(picture, strength)
+        result = Image.frombytes(plain.mode, plain.size, picture.pixels.astype(stored.dtype, copy=False).data)
+        if image.mode not in (plain.mode, "1"):
+            result = result.convert(image.mode)
+        result.info = image.info | cast(dict[Any, Any], metadata.info())
+        return result
+
+
+def check_strength(strength: float) -> None:
+    """Refuse a strength that is out of range."""
+    if not 0 <= strength <= MAX_STRENGTH:
+        raise UsageError(f"strength runs from 0 to {MAX_STRENGTH:g}, and cannot be {strength}")
+
+
+def _corrected(colours: Pixels, residual: NDArray[np.int16], strength: float) -> Pixels:
+    """Grey, RGB or CMYK pixels with an RGB residual applied."""
+    if colours.shape[2] == 1:
+        return apply(colours, np.atleast_3d(cv2.transform(residual, _LUMA)), strength)
+    if colours.shape[2] == 4:  # Black stays. The other inks change the more, the less light black leaves them.
+        light = np.maximum(1 - colours[..., 3:] / np.float32(full_scale(colours.dtype)), 1 / 16)
+        inks = np.zeros(colours.shape, np.int16)
+        inks[..., :3] = np.rint(-residual / light)
+        return apply(colours, inks, strength)
+    return apply(colours, residual, strength)
+
+
+def load(model: str | os.PathLike[str] = "quality", *, device: str = "auto", threads: int | None = None) -> Derainer:
+    """Load a shipped model by name, or a model file. `threads` is the most that one call uses: by default, all."""
+    return Derainer(open_model(model, device=device, threads=threads))
+
+
+def remove(picture: AnyPicture, *, model: str | os.PathLike[str] = "quality", strength: float = 1.0) -> AnyPicture:
+    """`load(model)(picture, strength=strength)`, with the model loaded only once."""
+    path = resolve(model).absolute()
+    return _loaded(path, path.stat().st_mtime_ns)(picture, strength=strength)
+
+
+@functools.lru_cache(maxsize=4)
+def _loaded(path: Path, modified: int) -> Derainer:
+    """`modified` is only a part of the cache's key, so that a model file that was replaced is loaded anew."""
+    return load(path)

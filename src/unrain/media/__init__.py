@@ -1,0 +1,1 @@
+"""Pictures and video, read and written with their metadata."""

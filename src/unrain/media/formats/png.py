@@ -1,0 +1,104 @@
+"""PNG. The chunks that describe the picture are carried over as they are."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from unrain.media.formats import bridges
+from unrain.media.metadata import Metadata
+from unrain.media.raster import Format, Header, Picture
+
+_SIGNATURE = 8
+_END_OF_HEADER = 33
+_TEXT = (b"tEXt", b"zTXt", b"iTXt")
+_KEPT = (*_TEXT, b"gAMA", b"cHRM", b"sRGB", b"mDCV", b"cLLI", b"pHYs", b"oFFs", b"sCAL", b"tIME")
+_XMP = b"XML:com.adobe.xmp\0"
+_EXIF_AS_TEXT = (b"Raw profile type exif\0", b"Raw profile type APP1\0")  # as GIMP and ImageMagick write it
+_MOST_INFLATED = 1 << 26
+
+
+def probe(file: BinaryIO) -> Header:
+    """The size, and an animation's frames."""
+    width, height = struct.unpack(">16xII", file.read(24))
+    frames = 1
+    for kind, _ in _chunks(file):
+        if kind == b"acTL":
+            frames = int.from_bytes(file.read(4))
+        if kind == b"IDAT":
+            break
+    return Header(Format.PNG, width, height, frames)
+
+
+def read(file: BinaryIO) -> Picture:
+    """Decode. A palette becomes RGB, and a transparent colour becomes alpha."""
+    image = bridges.load("png", file, unlimited=True)
+    pixels = bridges.decode(image)
+    exif = xmp = cicp = b""
+    kept = []
+    for kind, size in _chunks(file):
+        data = file.read(size) if kind in (*_KEPT, b"eXIf", b"cICP") else b""
+        if kind == b"eXIf":
+            exif = data
+        elif kind == b"cICP":
+            cicp = data[:2]
+        elif kind in _TEXT and data.startswith(_XMP):
+            xmp = _text(kind, data)
+        elif kind in _TEXT and data.startswith(_EXIF_AS_TEXT):
+            exif = exif or bytes.fromhex(_text(kind, data).split(maxsplit=2)[2].decode())
+        elif kind in _KEPT:
+            kept.append((kind, data))
+    metadata = Metadata(exif, xmp, bridges.blob(image, "icc-profile-data"), cicp=cicp)
+    return Picture(pixels, Format.PNG, metadata=metadata, settings={"chunks": kept})
+
+
+def write(picture: Picture, file: BinaryIO) -> None:
+    """Encode straight into the file, with our chunks between the encoder's header and its pixels."""
+    metadata = picture.metadata
+    chunks = [
+        (b"iCCP", metadata.icc and b"ICC profile\0\0" + zlib.compress(metadata.icc)),
+        (b"cICP", metadata.cicp and metadata.cicp + b"\0\1"),
+        (b"eXIf", metadata.exif),
+        (b"iTXt", metadata.xmp and _XMP + bytes(4) + metadata.xmp),
+        *picture.settings.get("chunks", []),
+    ]
+    start: bytes | None = b""
+
+    def receive(piece: bytes) -> int:
+        nonlocal start
+        if start is None:
+            return file.write(piece)
+        start += bytes(piece)
+        if (pixels_at := start.find(b"IDAT", _END_OF_HEADER)) >= 0:
+            ours = b"".join(_chunk(kind, data) for kind, data in chunks if data)
+            file.write(start[:_END_OF_HEADER] + ours + start[pixels_at - 4 :])
+            start = None
+        return len(piece)
+
+    with bridges.target(receive) as target:
+        # Photos shrink far more by the filter than by a harder search for repeats.
+        image = bridges.to_vips(bridges.at_most_16_bits(picture))
+        image.pngsave_target(target, compression=2, filter="paeth", keep="none")
+
+
+def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's kind and size, with the file placed at its data."""
+    at = file.seek(_SIGNATURE)
+    while len(head := file.read(8)) == 8 and head[4:] != b"IEND":
+        size = int.from_bytes(head[:4])
+        yield head[4:], size
+        at = file.seek(at + size + 12)
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+
+
+def _text(kind: bytes, data: bytes) -> bytes:
+    """The value in a text chunk of any of the three kinds."""
+    value, compressed = data.partition(b"\0")[2], kind == b"zTXt"
+    if kind == b"iTXt":
+        value, compressed = value[2:].split(b"\0", 2)[2], bool(value[0])
+    elif compressed:
+        value = value[1:]
+    return zlib.decompressobj().decompress(value, _MOST_INFLATED) if compressed else value

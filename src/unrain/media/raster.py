@@ -1,0 +1,121 @@
+"""A decoded picture: its pixels as they were stored, and what must be written back with them."""
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unrain.errors import InputError
+from unrain.media.metadata import Metadata
+
+Pixels = NDArray[Any]
+_BAND_PIXELS = 1 << 18
+
+
+class Format(enum.Enum):
+    """A file format, with its usual suffixes."""
+
+    JPEG = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo")
+    PNG = (".png", ".apng")
+    WEBP = (".webp",)
+    TIFF = (".tif", ".tiff")
+    AVIF = (".avif",)
+    HEIC = (".heic", ".heif", ".hif")
+    BMP = (".bmp",)
+    GIF = (".gif",)
+
+    @property
+    def suffix(self) -> str:
+        """The suffix for a new file."""
+        return str(self.value[0])
+
+    @property
+    def media_type(self) -> str:
+        """The Content-Type."""
+        return f"image/{self.name.lower()}"
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of a picture before it is decoded."""
+
+    format: Format
+    """The format that it comes back in, which is its own for all but HEIC and an HDR AVIF."""
+    width: int
+    height: int
+    frames: int = 1
+
+
+@dataclass
+class Picture:
+    """Pixels in their own depth, colour space and orientation."""
+
+    pixels: Pixels
+    """HxWxC uint8, uint16 or float: grey, RGB or CMYK, and then alpha if there is one."""
+    format: Format = Format.PNG
+    cmyk: bool = False
+    metadata: Metadata = field(default_factory=Metadata)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What the format's encoder needs to match the source."""
+
+    @property
+    def colours(self) -> int:
+        """The number of channels that are not alpha."""
+        return 4 if self.cmyk else 3 if self.pixels.shape[2] >= 3 else 1
+
+    @property
+    def has_alpha(self) -> bool:
+        """Whether a channel follows the colours."""
+        return bool(self.pixels.shape[2] > self.colours)
+
+    def upright(self, *, alpha: bool = False) -> Pixels:
+        """A view of the colours, and of alpha if asked for, turned as a viewer would show them."""
+        orientation = self.metadata.orientation
+        view = self.pixels if alpha else self.pixels[..., : self.colours]
+        if orientation >= 5:
+            view = view.swapaxes(0, 1)
+        return view[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+    def rgb(self) -> NDArray[np.uint8]:
+        """The picture as a model sees it: upright 8-bit RGB. It may share memory with `pixels`."""
+        view = convert(self.upright(), np.uint8)
+        if not self.cmyk:
+            return view if self.colours == 3 else np.broadcast_to(view, (*view.shape[:2], 3))
+        rgb = np.empty((*view.shape[:2], 3), np.uint8)
+        for rows in bands(view):
+            light = 255 - view[rows].astype(np.uint16)
+            rgb[rows] = (light[..., :3] * light[..., 3:] + 127) // 255
+        return rgb
+
+    def check_range(self) -> None:
+        """Refuse floats that are not on a scale of 0 to 1. A filter's slight overshoot is let through."""
+        if self.pixels.dtype.kind == "f":
+            low, high = self.pixels.min(), self.pixels.max()
+            if not -0.25 <= low <= high <= 1.5:
+                raise InputError(f"float pixels must run from 0 to 1, and these run from {low:g} to {high:g}")
+
+
+def bands(pixels: Pixels) -> Iterator[slice]:
+    """Runs of rows that are small enough for their temporaries to stay in the cache."""
+    step = max(1, _BAND_PIXELS // pixels.shape[1])
+    return (slice(top, top + step) for top in range(0, len(pixels), step))
+
+
+def full_scale(dtype: np.dtype[Any]) -> int:
+    """The value of white."""
+    return 1 if dtype.kind == "f" else int(np.iinfo(dtype).max)
+
+
+def convert(pixels: Pixels, depth: type[np.uint8] | type[np.uint16]) -> Pixels:
+    """The same pixels in another depth, rounded. No copy is made if they have it already."""
+    if pixels.dtype == depth:
+        return pixels
+    converted = np.empty(pixels.shape, depth)
+    white = full_scale(converted.dtype)
+    for rows in bands(pixels):
+        scaled = pixels[rows] * np.float32(white / full_scale(pixels.dtype))
+        converted[rows] = np.clip(scaled + 0.5, 0, white)
+    return converted

@@ -1,0 +1,52 @@
+"""Small pictures whose clean versions are known, and a model that finds them exactly."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from inference import toy_models
+from onnx.helper import make_node
+from PIL import Image
+
+from unrain.inference.modelfile import ModelInfo
+
+# Drawn like `scene` by a script. turned.heic: EXIF, XMP, a profile and a quarter turn; deep: 10-bit PQ; clear: alpha.
+FILES = Path(__file__).parent / "files"
+
+
+def wiper(path):
+    """A model that removes bright vertical lines one pixel wide, and nothing else."""
+    window = {"kernel_shape": [1, 2]}
+    nodes = [
+        make_node("Neg", ["x"], ["negative"]),
+        make_node("MaxPool", ["negative"], ["lows"], pads=[0, 1, 0, 1], **window),
+        make_node("Neg", ["lows"], ["eroded"]),
+        make_node("MaxPool", ["eroded"], ["opened"], **window),
+        make_node("Sub", ["opened", "x"], ["y"]),
+    ]
+    return toy_models.save(path, nodes, {}, ModelInfo(multiple=4, context=4))
+
+
+def scene(height=48, width=64):
+    """A rainy picture and its clean version."""
+    y, x = np.mgrid[:height, :width]
+    clean = np.dstack([20 + x * 160 // width, 20 + y * 160 // height, np.full_like(x, 90)]).astype(np.uint8)
+    clean[..., 0] = clean[:, np.arange(width) // 8 * 8, 0]
+    rainy = clean.copy()
+    rainy[height // 4 : -height // 4, 4:-1:8] += 60
+    return rainy, clean
+
+
+def saved(pixels, kind, **options):
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+def error(a, b):
+    """The root of the mean squared difference."""
+    return np.sqrt(np.mean((np.asarray(a, float) - np.asarray(b, float)) ** 2))
