@@ -1,0 +1,1 @@
+"""`unrain serve`: the HTTP API and its page."""

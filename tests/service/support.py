@@ -1,0 +1,54 @@
+"""Pictures to upload, and services to upload them to."""
+
+import io
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+from PIL import Image
+from servers import running
+
+from unrain.service.app import create_app
+from unrain.service.settings import Settings
+from unrain.web.server import Address, serving
+
+
+def photo(kind="PNG", size=(96, 64), **options):
+    pixels = np.random.default_rng(size).integers(0, 256, (size[1], size[0], 3), np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind, **options)
+    return file.getvalue()
+
+
+def client_of(url):
+    return httpx.Client(base_url=url, trust_env=False, timeout=120)
+
+
+@contextmanager
+def service(*models, **settings):
+    """Yield a client of a service in this process."""
+    app = create_app(Settings(models=tuple(map(str, models)), **settings))
+    with serving(app, Address()) as address, client_of(address.url) as client:
+        yield client
+
+
+@contextmanager
+def command(*options, **environment):
+    """Yield the process of `unrain serve` and a client of it."""
+    line = [sys.executable, "-m", "unrain", "serve", "--port", 0, *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with (
+        running(line, stop=signal.SIGTERM, env=os.environ | environment, **pipes) as process,
+        client_of(re.search(r"http://\S+", process.stdout.readline())[0]) as client,
+    ):
+        yield process, client
+
+
+def metric(client, name):
+    found = re.search(rf"^{re.escape(name)} (\S+)$", client.get("/metrics").text, re.MULTILINE)
+    return float(found[1]) if found else 0

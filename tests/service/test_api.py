@@ -1,0 +1,168 @@
+import io
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from servers import wait_for
+from service.support import command, metric, photo, service
+
+import unrain
+from unrain.inference.modelfile import shipped
+
+
+def pixels(data):
+    return np.asarray(Image.open(io.BytesIO(data)))
+
+
+def begin_upload(client, length):
+    """A request whose body has yet to come."""
+    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=120)
+    connection.sendall(b"POST /v1/derain HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length)
+    return connection
+
+
+def test_the_answer_is_the_file_that_run_writes(client, cli, toy, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    files = {f"a.{kind}": photo(kind, exif=exif) for kind in ("jpeg", "png", "webp", "tiff", "bmp")}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    result = cli("run", *files, "-o", "out", "--model", toy, "--strength", 0.5, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    for name, data in files.items():
+        response = client.post("/v1/derain?strength=0.5", content=data)
+        assert response.headers["content-type"] == f"image/{name[2:]}"
+        assert response.content == (tmp_path / "out" / name).read_bytes() != data
+
+
+def test_a_form_and_any_raw_body_mean_the_same(client, toy):
+    expected = unrain.remove(photo(), model=toy.with_name("other.onnx"), strength=0.25)
+    settings = {"model": "other", "strength": 0.25}
+    as_curl_sends = {"content-type": "application/x-www-form-urlencoded"}
+    for request in (
+        {"params": settings, "content": photo(), "headers": as_curl_sends},
+        {"params": settings, "content": iter([photo()[:99], photo()[99:]])},
+        {"params": settings, "files": {"file": ("../é\n.txt", photo())}},
+        {"data": settings, "files": {"image": photo()}},
+    ):
+        assert client.post("/v1/derain", **request).content == expected
+
+
+def test_the_mask_shows_what_changed(client):
+    mask = pixels(client.post("/v1/derain?output=mask", content=photo("JPEG")).content)
+    assert mask.shape == (64, 96)
+    assert mask.any()
+
+
+@pytest.mark.parametrize(
+    ("request_", "status", "cause"),
+    [
+        ({"content": b""}, 422, "empty"),
+        ({"content": b"hello"}, 422, "not a picture"),
+        ({"json": {"url": "photo.jpg"}}, 422, "not a picture"),
+        ({"content": photo("JPEG")[:2000]}, 422, "cut short"),
+        ({"content": photo(), "params": {"url": "photo.jpg"}}, 422, "url"),
+        ({"content": photo(), "params": {"strenght": 1}}, 422, "strenght"),
+        ({"content": photo(), "params": {"strength": "nan"}}, 422, "strength"),
+        ({"files": {"file": photo()}, "data": {"strength": -1}}, 422, "strength"),
+        ({"content": photo(), "params": {"model": "best"}}, 422, "choose from toy, other"),
+        ({"files": {"file": (None, "photo.jpg")}}, 422, "no file"),
+        ({"files": [("file", photo()), ("file", photo())]}, 400, "Too many files"),
+        ({"content": b"junk", "headers": {"content-type": "multipart/form-data"}}, 400, "boundary"),
+        ({"content": b"junk", "headers": {"content-type": "multipart/form-data; boundary=x"}}, 400, "multipart"),
+        ({"content": bytes(1_000_001)}, 413, "1,000,000 bytes"),
+        ({"files": {"file": bytes(1_000_001)}}, 413, "1,000,000 bytes"),
+        ({"content": photo("JPEG", (1001, 1000))[:2000]}, 413, "1001x1000"),  # Decoding it would have said "cut short".
+    ],
+)
+def test_a_refusal_names_its_cause(client, request_, status, cause):
+    response = client.post("/v1/derain", **request_)
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
+
+
+def test_a_request_cannot_name_a_model_file(client, toy):
+    assert client.post("/v1/derain", params={"model": str(toy)}, content=photo()).status_code == 422
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF", "BMP"]), st.integers(0, 200), st.binary(min_size=1, max_size=8))
+def test_damage_is_never_the_servers_fault(client, kind, place, junk):
+    data = bytearray(photo(kind))
+    data[place : place + len(junk)] = junk
+    assert client.post("/v1/derain", content=bytes(data)).status_code in (200, 413, 422)
+
+
+def test_too_many_bytes_are_refused_before_they_are_sent(client):
+    with begin_upload(client, 10**12) as connection:
+        assert connection.recv(99).startswith(b"HTTP/1.1 413")
+
+
+def test_a_full_queue_answers_503_and_recovers(toy):
+    with service(toy, workers=1, queue=2) as client:
+        with ExitStack() as uploads:
+            for _ in range(3):
+                uploads.enter_context(begin_upload(client, 100))
+            wait_for(lambda: metric(client, "unrain_requests_held") == 3)
+            response = client.post("/v1/derain", content=photo())
+            assert response.status_code == 503
+            assert int(response.headers["retry-after"]) >= 1
+            assert client.get("/healthz").json() == {"status": "ok"}
+        wait_for(lambda: metric(client, "unrain_requests_held") == 0)
+        assert client.post("/v1/derain", content=photo()).status_code == 200
+
+
+def test_a_stalled_upload_loses_its_place(toy):
+    with service(toy, upload_seconds=0.1) as client, begin_upload(client, 100) as connection:
+        assert connection.recv(99).startswith(b"HTTP/1.1 408")
+
+
+def test_requests_at_once_each_get_their_own_picture(client, toy):
+    files = [photo(size=(40 + index, 50)) for index in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda data: client.post("/v1/derain", content=data).content, files))
+    assert answers == [unrain.remove(data, model=toy) for data in files]
+
+
+def test_models_metrics_and_openapi(client):
+    offer = client.get("/v1/models").json()
+    assert [model["name"] for model in offer["models"]] == ["toy", "other", *shipped()]
+    assert (offer["default"], offer["max_pixels"]) == ("toy", 1_000_000)
+
+    names = ['unrain_pixels_total{model="toy"}', *(f'unrain_request_seconds_count{{status="{s}"}}' for s in (200, 413))]
+    before = [metric(client, name) for name in names]
+    client.post("/v1/derain", content=photo())
+    client.post("/v1/derain", content=bytes(2_000_000))
+    assert [metric(client, name) - old for name, old in zip(names, before, strict=True)] == [96 * 64, 1, 1]
+
+    operation = client.get("/openapi.json").json()["paths"]["/v1/derain"]["post"]
+    assert [parameter["name"] for parameter in operation["parameters"]] == ["model", "strength", "output"]
+    assert "multipart/form-data" in operation["requestBody"]["content"]
+
+
+def test_the_command_serves_on_loopback_behind_its_token_and_stops_cleanly(toy):
+    with command("--model", toy, UNRAIN_TOKEN="sesame\r\n") as (process, client):
+        assert client.base_url.host == "127.0.0.1"
+        routes = [("POST", "/v1/derain"), ("POST", "/v1/compare"), ("GET", "/v1/models"), ("GET", "/metrics")]
+        for method, path in routes:
+            for header, status in ((b"", 401), (b"Bearer s\xe9same", 401), (b"Bearer sesame", 200)):
+                assert (
+                    client.request(method, path, content=photo(), headers={"authorization": header}).status_code
+                    == status
+                )
+        assert client.get("/healthz", headers={"host": "rain.test"}).status_code == 200
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=120) == ("", "")
+
+
+@pytest.mark.parametrize("token", [[], ["--token", " "]])
+def test_another_address_needs_a_token(cli, token):
+    result = cli("serve", "--host", "0.0.0.0", "--model", "absent.onnx", *token)
+    assert result.returncode == 2
+    assert "needs a token" in result.stderr
