@@ -111,6 +111,8 @@ class Heartbeat(Message):
     bytes_sent: Count = 0
     bytes_streamed: Count = 0
     """What sending the cameras' video would have taken."""
+    error: Text = ""
+    """What is wrong with the edge as a whole, such as a full disk or a forged release."""
 
 
 class Release(Message):
