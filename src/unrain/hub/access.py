@@ -1,0 +1,157 @@
+"""Who may do what. The database holds only hashes of tokens, credentials, keys, sessions and the password."""
+
+import hashlib
+import hmac
+import secrets
+import time
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from unrain.errors import UnrainError, UsageError
+from unrain.hub.core import Hub, NotFoundError
+from unrain.hub.tables import Edge, Fact, Secret
+from unrain.protocol import Enrolment, Identity, Name, digest_of, new_secret
+
+TOKEN_HOURS = 24
+SESSION_HOURS = 12
+MIN_PASSWORD = 12
+
+
+class DeniedError(UnrainError):
+    """The caller is unknown or revoked."""
+
+
+def new_token(hub: Hub, site: str, hours: float = TOKEN_HOURS) -> str:
+    """A token with which one edge can join `site`."""
+    with hub.database.write() as session:
+        return _issue(session, "token", _name(site), hours)
+
+
+def enrol(hub: Hub, enrolment: Enrolment) -> Identity:
+    with hub.database.write() as session:
+        credential_hash = _hash(enrolment.credential)
+        edge = session.scalar(select(Edge).filter_by(credential_hash=credential_hash))
+        if edge is None:
+            token = _find(session, "token", enrolment.token.strip(), "the token is unknown, used or expired")
+            session.delete(token)
+            edge = Edge(id=secrets.token_hex(6), name=enrolment.name, site=token.label, credential_hash=credential_hash)
+            session.add(edge)
+        elif edge.revoked:
+            raise DeniedError("this edge is revoked")
+        return Identity(edge=edge.id, site=edge.site, hub_key=hub.public_key)
+
+
+def edge_of(session: Session, credential: str) -> Edge:
+    edge = session.scalar(select(Edge).filter_by(credential_hash=_hash(credential)))
+    if edge is None or edge.revoked:
+        raise DeniedError("this edge is revoked" if edge else "the credential is unknown")
+    return edge
+
+
+def find_edge(session: Session, id_or_name: str) -> Edge:
+    """For the operator, who may give an edge's name if only one that is not revoked has it."""
+    if edge := session.get(Edge, id_or_name):
+        return edge
+    named = session.scalars(select(Edge).filter_by(name=id_or_name, revoked=False)).all()
+    if len(named) > 1:
+        raise UsageError(f"several edges are called '{id_or_name}': give one of {', '.join(edge.id for edge in named)}")
+    if not named:
+        raise NotFoundError(f"no edge '{id_or_name}'")
+    return named[0]
+
+
+def revoke(hub: Hub, edge: str) -> None:
+    """Shut an edge out for good. No later job uses its samples."""
+    with hub.database.write() as session:
+        find_edge(session, edge).revoked = True
+
+
+def new_worker_key(hub: Hub, name: str) -> str:
+    """A key for workers, in place of any earlier one of that name."""
+    with hub.database.write() as session:
+        session.execute(delete(Secret).filter_by(kind="worker", label=_name(name)))
+        return _issue(session, "worker", _name(name), None)
+
+
+def revoke_worker_key(hub: Hub, name: str) -> None:
+    with hub.database.write() as session:
+        key = session.scalar(select(Secret).filter_by(kind="worker", label=name))
+        if key is None:
+            raise NotFoundError(f"no worker key '{name}'")
+        session.delete(key)
+
+
+def check_worker(hub: Hub, key: str) -> None:
+    with hub.database.read() as session:
+        _find(session, "worker", key, "the worker's key is unknown or revoked")
+
+
+def has_password(hub: Hub) -> bool:
+    with hub.database.read() as session:
+        return session.get(Fact, "password") is not None
+
+
+def set_password(hub: Hub, password: str | None = None) -> str:
+    """Set the operator's password, a random one by default, and end every session."""
+    password = secrets.token_hex(12) if password is None else password
+    if len(password) < MIN_PASSWORD:
+        raise UsageError(f"a password needs {MIN_PASSWORD} characters or more")
+    stretched = _stretch(password, secrets.token_hex(16))
+    with hub.database.write() as session:
+        session.merge(Fact(name="password", value=stretched))
+        session.execute(delete(Secret).filter_by(kind="session"))
+    return password
+
+
+def log_in(hub: Hub, password: str) -> str:
+    """A new session's secret."""
+    with hub.database.read() as session:
+        stored = session.get(Fact, "password")
+    if not stored or not hmac.compare_digest(stored.value, _stretch(password, stored.value.split("$")[1])):
+        raise DeniedError("that is not the password")
+    with hub.database.write() as session:
+        session.execute(delete(Secret).where(Secret.expires < time.time()))
+        return _issue(session, "session", "operator", SESSION_HOURS)
+
+
+def check_session(hub: Hub, secret: str) -> None:
+    with hub.database.read() as session:
+        _find(session, "session", secret, "log in first")
+
+
+def log_out(hub: Hub, secret: str) -> None:
+    with hub.database.write() as session:
+        session.execute(delete(Secret).filter_by(kind="session", hash=_hash(secret)))
+
+
+def _name(text: str) -> str:
+    try:
+        return TypeAdapter[str](Name).validate_python(text.strip())
+    except ValidationError:
+        raise UsageError("a name needs 1 to 100 characters, and no control characters") from None
+
+
+def _issue(session: Session, kind: str, label: str, hours: float | None) -> str:
+    secret = new_secret()
+    expires = None if hours is None else time.time() + hours * 3600
+    session.add(Secret(hash=_hash(secret), kind=kind, label=label, expires=expires))
+    return secret
+
+
+def _find(session: Session, kind: str, secret: str, refusal: str) -> Secret:
+    found = session.get(Secret, _hash(secret))
+    if found is None or found.kind != kind or (found.expires is not None and found.expires < time.time()):
+        raise DeniedError(refusal)
+    return found
+
+
+def _hash(secret: str) -> str:
+    """These secrets are long and random, so a slow hash would add nothing."""
+    return digest_of(secret.encode())
+
+
+def _stretch(password: str, salt: str) -> str:
+    stretched = hashlib.scrypt(password.encode(), salt=salt.encode(), n=2**14, r=8, p=5)
+    return f"scrypt${salt}${stretched.hex()}"
