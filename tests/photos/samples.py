@@ -43,6 +43,19 @@ def saved(pixels, kind, **options):
     return file.getvalue()
 
 
+def photos(*names):
+    """Write the rainy scene under each name, in the format that the name says."""
+    for path in map(Path, names):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(saved(scene()[0], Image.registered_extensions().get(path.suffix.lower(), "PNG")))
+
+
+def listing(folder="."):
+    """The names of all files but the ledger."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".unrain.jsonl")
+    return {path.relative_to(folder).as_posix() for path in files}
+
+
 def opened(data):
     return Image.open(io.BytesIO(data))
 

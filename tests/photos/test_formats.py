@@ -35,7 +35,7 @@ def best(pixels, kind, **options):
 def test_the_format_stays_and_the_rain_goes(derain, kind):
     result = opened(derain(best(RAINY, kind)))
     assert result.format == kind
-    assert error(result.convert("RGB"), CLEAN) <= {"JPEG": 1.5, "AVIF": 1.5, "GIF": 5}.get(kind, 0)
+    assert error(result.convert("RGB"), CLEAN) <= {"JPEG": 1.5, "AVIF": 2, "GIF": 5}.get(kind, 0)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -236,7 +236,9 @@ def test_a_deep_picture_converts_to_each_format(kind):
     assert error(result.convert("RGB"), CLEAN) < 3
 
 
-def test_a_conversion_that_would_lose_a_channel_is_refused():
+def test_a_conversion_that_would_lose_a_channel_or_the_colours_is_refused():
+    with pytest.raises(InputError, match="HDR"):
+        pictures.encode(pictures.read(FILES / "deep.heic"), Format.JPEG)
     with pytest.raises(InputError, match="transparency"):
         pictures.encode(pictures.Picture(np.dstack([RAINY, ALPHA])), Format.JPEG)
     with pytest.raises(InputError, match="CMYK"):

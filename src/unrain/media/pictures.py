@@ -90,6 +90,9 @@ def write(picture: Picture, file: BinaryIO, kind: Format | None = None) -> None:
         raise InputError(f"it is CMYK, which {kind.name} cannot hold: write a JPEG or a TIFF")
     if picture.has_alpha and kind == Format.JPEG:
         raise InputError("it has transparency, which JPEG cannot hold: write a PNG")
+    states_colours = kind == Format.PNG or (kind == Format.AVIF and picture.pixels.itemsize == 1)
+    if picture.metadata.cicp and not (picture.metadata.icc or states_colours):
+        raise InputError(f"it is HDR or wide-gamut with no profile, which a {kind.name} would lose: write a PNG")
     if max(picture.pixels.shape) > _LONGEST_SIDE.get(kind, MAX_PIXELS):
         raise InputError(f"a side of a {kind.name} can be {_LONGEST_SIDE[kind]} pixels at most: write a PNG")
     if kind in (Format.BMP, Format.GIF) and picture.metadata.orientation != 1:

@@ -1,0 +1,82 @@
+"""What only a process of its own can show: memory, signals, the terminal and the network."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import pyvips
+from photos.samples import listing, photos, saved, scene
+from PIL import Image
+from servers import running, wait_for
+
+RUN = [sys.executable, "-m", "unrain", "run"]
+
+
+def test_an_empty_home_stays_empty_and_no_network_is_used(program, tmp_path):
+    photos(tmp_path / "a.jpg")
+    (home := tmp_path / "home").mkdir()
+    trace = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=network", "-o", "trace"]
+    subprocess.run([*trace, *RUN, "a.jpg"], cwd=tmp_path, env={"HOME": str(home), "TMPDIR": str(home)}, check=True)
+    assert (tmp_path / "a.unrain.jpg").exists()
+    assert not list(home.iterdir())
+    assert "exited with 0" in (calls := (tmp_path / "trace").read_text())
+    assert not re.search(r"(connect|send\w*)\(.*AF_INET", calls)
+
+
+def test_a_photo_imports_nothing_heavy_that_it_does_not_need(cli, tmp_path):
+    photos(tmp_path / "a.jpg")
+    result = cli("run", tmp_path / "a.jpg", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "pyvips" in imported
+    assert not imported & {"torch", "av", "ray", "obstore", "rich.progress"}
+
+
+@pytest.mark.parametrize(
+    "name", ["8.jpg", pytest.param("16.tif", marks=pytest.mark.soak), pytest.param("16.png", marks=pytest.mark.soak)]
+)
+def test_100_megapixels_take_under_2_gb(tmp_path, name):
+    image = pyvips.Image.new_from_array(scene(500, 500)[0], interpretation="srgb").replicate(25, 16)
+    (image.colourspace("rgb16") if "16" in name else image).write_to_file(tmp_path / name)
+    process = subprocess.Popen([*RUN, name, "-o", "out"], cwd=tmp_path)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    assert usage.ru_maxrss * 1024 < 2e9
+    assert pyvips.Image.new_from_file(tmp_path / "out" / name).width == 12500
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_whole_files_and_goes_on(run, wiper, tmp_path, stop):
+    (rainy, clean), count = scene(96, 128), 300
+    (tmp_path / "in").mkdir()
+    for index in range(count):
+        (tmp_path / f"in/{index}.bmp").write_bytes(saved(rainy, "BMP"))
+    with running([*RUN, "in", "-o", "out", "--model", wiper], stderr=subprocess.PIPE) as process:
+        wait_for((tmp_path / "out/0.bmp").exists, every=0.005)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.communicate()[1]
+    assert stop == signal.SIGKILL or not list(tmp_path.glob("out/*.part"))
+    assert "skipped" in run("in", "-o", "out").out
+    assert listing("in") <= listing("out")
+    assert all(np.array_equal(Image.open(f"out/{name}"), clean) for name in listing("in"))
+
+
+def test_a_terminal_gets_a_progress_bar(wiper, tmp_path):
+    photos(tmp_path / "a.png")
+    (tmp_path / "[red]b.png").touch()
+    ours, theirs = pty.openpty()
+    shown = b""
+    environment = {"TERM": "xterm", "NO_COLOR": "1"}
+    with running([*RUN, ".", "-o", "out", "--model", wiper], cwd=tmp_path, stderr=theirs, env=environment):
+        os.close(theirs)
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+            while piece := terminal.read(4096):
+                shown += piece
+    assert b"Deraining" in shown
+    assert b"2/2" in shown
+    assert b"[red]b.png: it is empty" in shown
