@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-from unrain.errors import UsageError, needs_extra
+from unrain.errors import InputError, UsageError, needs_extra
 
 Graph = Callable[[NDArray[np.uint8], Sequence[str]], list[NDArray[Any]]]
 """From a contiguous HxWx3 tile to the named outputs, without their batch axis. Safe across threads."""
@@ -63,7 +63,10 @@ class OpenVino:
             "ENABLE_CPU_PINNING": False,
             "CPU_RUNTIME_CACHE_CAPACITY": 500,  # Kernels of a few picture sizes, so that memory stays bounded.
         }
-        self._compiled = core.compile_model(core.read_model(data), "CPU", settings)
+        try:
+            self._compiled = core.compile_model(core.read_model(data), "CPU", settings)
+        except RuntimeError as error:
+            raise InputError(f"OpenVINO cannot run this model, so use the cpu device: {error}") from error
         self._idle: SimpleQueue[Any] = SimpleQueue()
 
     def __call__(self, tile: NDArray[np.uint8], outputs: Sequence[str]) -> list[NDArray[Any]]:

@@ -1,10 +1,11 @@
 """An opened model: from a picture of any size to its residual."""
 
 import hashlib
+import importlib.util
 import os
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unrain.errors import InputError, UnrainError, UsageError
+from unrain.inference.auto import Auto, openvino_wins
 from unrain.inference.backends import Graph, OnnxRuntime, OpenVino, usable_cores
 from unrain.inference.gate import gate
 from unrain.inference.modelfile import DEVICES, METADATA_KEY, ModelInfo, resolve
@@ -36,7 +38,10 @@ class Model:
             self.info, self._outputs = _describe(runtime)
         except InputError as error:
             raise InputError(f"cannot use the model {path}: {error}") from error
-        self._graph: Graph = OpenVino(self._data, threads) if device == "openvino" else runtime
+        openvino = partial(OpenVino, self._data, threads)
+        self._graph: Graph = openvino() if device == "openvino" else runtime
+        if device == "auto" and importlib.util.find_spec("openvino"):
+            self._graph = Auto(runtime, openvino, partial(openvino_wins, path.absolute()))
 
     @cached_property
     def digest(self) -> str:

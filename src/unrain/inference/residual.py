@@ -18,9 +18,7 @@ def apply(pixels: NDArray[Any], residual: NDArray[np.int16], strength: float = 1
     """
     if pixels.shape != residual.shape:
         raise InputError(f"a residual of shape {residual.shape} does not fit pixels of shape {pixels.shape}")
-    if pixels.dtype == np.uint8 and strength == 1:
-        return cv2.add(pixels, residual, dtype=cv2.CV_8U).reshape(pixels.shape)
-    if pixels.dtype in (np.uint8, np.uint16):
+    if pixels.dtype in (np.uint8, np.uint16):  # For mixed types, addWeighted takes half the time of add.
         level, depth = (1, cv2.CV_8U) if pixels.dtype == np.uint8 else (257, cv2.CV_16U)
         return cv2.addWeighted(pixels, 1, residual, level * strength, 0, dtype=depth).reshape(pixels.shape)
     if pixels.dtype.kind != "f":

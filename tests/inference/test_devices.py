@@ -1,0 +1,83 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnxruntime
+import pytest
+from servers import wait_for
+
+from unrain.bench.frames import rainy_pair
+from unrain.errors import UsageError
+from unrain.inference import auto, open_model, tiling
+from unrain.inference.modelfile import shipped
+
+MEAN_LEVELS, MOST_LEVELS = 0.5, 16
+"""How far back ends may differ, as docs/devices.md states it."""
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_back_ends_agree(name):
+    reference, other = (open_model(name, device=device) for device in ("cpu", "openvino"))
+    for size in ((200, 150), (97, 131), (1, 1)):
+        picture = rainy_pair(*size, seed=0)[0]
+        difference = np.abs(other.residual(picture) - reference.residual(picture))
+        assert difference.mean() <= MEAN_LEVELS or size == (1, 1)
+        assert difference.max() <= MOST_LEVELS
+
+
+@pytest.mark.parametrize("name", ["quality", "fast"])
+def test_a_shipped_models_context_is_enough(name, monkeypatch):
+    model = open_model(name, device="cpu")
+    picture = rainy_pair(3 * model.info.context + 200, 3 * model.info.context + 100, seed=0)[0]
+    whole = model.residual(picture)
+    monkeypatch.setattr(tiling, "TILE_PIXELS", 1)
+    assert whole.any()
+    assert np.abs(model.residual(picture) - whole).max() <= 1
+
+
+def test_openvino_is_exact_in_float_across_threads_and_sizes(toys, gated):
+    model = open_model(toys / "gated.onnx", device="openvino")
+    pictures = [rainy_pair(20 + index, 60 - index, index)[0] for index in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(model.residual, pictures))
+    assert all(np.array_equal(result, gated.residual(p)) for result, p in zip(results, pictures, strict=True))
+
+
+def test_openvino_writes_nothing_home_and_a_short_job_never_loads_it(toys, tmp_path):
+    code = """if True:
+        import sys, numpy, unrain.inference
+        for device in ("auto", "openvino"):
+            assert "openvino" not in sys.modules
+            unrain.inference.open_model("local.onnx", device=device).residual(numpy.zeros((8, 8, 3), "u1"))
+    """
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    result = subprocess.run([sys.executable, "-c", code], cwd=toys, env=environment, capture_output=True, check=False)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_absent_back_end_says_what_to_install(toys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    for device, advice in (("openvino", r"pip install .*\[openvino\]"), ("cuda", "pip install 'onnxruntime-gpu")):
+        with pytest.raises(UsageError, match=advice):
+            open_model(toys / "local.onnx", device=device)
+    assert open_model(toys / "local.onnx").residual(np.ones((4, 4, 3), np.uint8)).shape == (4, 4, 3)
+
+
+@pytest.mark.parametrize("wins", [False, True])
+def test_auto_asks_once_when_a_job_is_long_and_follows_the_answer(wins, monkeypatch):
+    asked = []
+    graph = auto.Auto(lambda *_: "first", lambda: lambda *_: "second", lambda: asked.append(1) or wins)
+    assert (graph(None, []), asked) == ("first", [])
+    monkeypatch.setattr(auto, "PATIENCE", 0)
+    wait_for(lambda: graph(None, []) == ("second" if wins else "first") and asked)
+    assert (graph(None, []), asked) == ("second" if wins else "first", [1])
+
+
+def test_the_race_runs_both_back_ends_and_a_failure_is_a_loss(toys, monkeypatch):
+    monkeypatch.setattr(auto, "SPEEDUP", 0)
+    assert auto.openvino_wins(toys / "local.onnx")
+    assert not auto.openvino_wins(toys / "absent.onnx")
