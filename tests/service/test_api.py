@@ -1,11 +1,17 @@
 import io
+import re
+import shlex
 import signal
 import socket
+import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
+from fastapi import Response
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -118,6 +124,22 @@ def test_a_full_queue_answers_503_and_recovers(toy):
         assert client.post("/v1/derain", content=photo()).status_code == 200
 
 
+def test_while_the_workers_are_busy_a_huge_picture_is_refused_at_once_and_a_leaver_costs_nothing(toy, monkeypatch):
+    release, begun = threading.Event(), []
+    monkeypatch.setattr("unrain.service.app.derained", lambda job: begun.append(release.wait(120)) or Response())
+    with service(toy, workers=1, max_pixels=10_000) as client, begin_upload(client, len(photo())) as first:
+        first.sendall(photo())
+        wait_for(lambda: metric(client, "unrain_requests_held") == 1)
+        with begin_upload(client, len(photo())) as leaver:
+            leaver.sendall(photo())
+            wait_for(lambda: metric(client, "unrain_requests_held") == 2)
+        assert client.post("/v1/derain", content=photo(size=(101, 100))).status_code == 413
+        release.set()
+        assert first.recv(99).startswith(b"HTTP/1.1 200")
+        wait_for(lambda: metric(client, "unrain_requests_held") == 0)
+    assert begun == [True]
+
+
 def test_a_stalled_upload_loses_its_place(toy):
     with service(toy, upload_seconds=0.1) as client, begin_upload(client, 100) as connection:
         assert connection.recv(99).startswith(b"HTTP/1.1 408")
@@ -166,3 +188,14 @@ def test_another_address_needs_a_token(cli, token):
     result = cli("serve", "--host", "0.0.0.0", "--model", "absent.onnx", *token)
     assert result.returncode == 2
     assert "needs a token" in result.stderr
+
+
+def test_the_manuals_requests_work(program, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "service.md").read_text()
+    calls = re.findall(r"^\$ curl (.*http://127.0.0.1:8000.*)", manual, re.MULTILINE)
+    (tmp_path / "photo.jpg").write_bytes(photo("JPEG"))
+    with service("quality") as client:
+        for call in calls:
+            arguments = shlex.split(call.replace(":8000", f":{client.base_url.port}"))
+            subprocess.run([program("curl"), "--noproxy", "*", *arguments], cwd=tmp_path, check=True)
+    assert [Image.open(tmp_path / name).mode for name in ("clean.jpg", "softer.jpg", "mask.png")] == ["RGB", "RGB", "L"]

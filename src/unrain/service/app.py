@@ -3,18 +3,18 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from unrain.api import Derainer
 from unrain.errors import InputError
 from unrain.media import pictures
-from unrain.service import results
 from unrain.service.catalogue import Catalogue
 from unrain.service.metrics import Metrics
+from unrain.service.results import Job, compared, derained
 from unrain.service.settings import Settings
 from unrain.service.uploads import BODY, Parameters, read_upload
 from unrain.service.workers import Workers
@@ -37,19 +37,22 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(metrics.middleware)
     private = APIRouter(dependencies=[_bearer(settings.token)] if settings.token else [])
 
-    async def answer(
-        request: Request, query: Parameters, work: Callable[[Derainer, bytes, Parameters], Response]
-    ) -> Response:
+    def work(data: bytes, name: str, parameters: Parameters, result: Callable[[Job], Response]) -> Response:
+        picture = pictures.read(data, max_pixels=settings.max_pixels)
+        response = result(Job(data, picture, catalogue.get(name), parameters))
+        metrics.pixels.labels(name).inc(picture.pixels[..., 0].size)
+        return response
+
+    async def answer(request: Request, query: Parameters, result: Callable[[Job], Response]) -> Response:
         with workers.place():
             data, parameters = await read_upload(request, query, settings.upload_seconds)
             name = catalogue.choose(parameters.model)
             try:
-                header = await asyncio.to_thread(pictures.probe, data, max_pixels=settings.max_pixels)
-                response = await workers.run(request, lambda: work(catalogue.get(name), data, parameters))
+                if workers.busy:  # What the header alone condemns does not wait for its turn.
+                    await asyncio.to_thread(pictures.probe, data, max_pixels=settings.max_pixels)
+                return await workers.run(request, partial(work, data, name, parameters, result))
             except InputError as error:
                 raise type(error)(f"cannot derain the upload: {error}") from None
-        metrics.pixels.labels(name).inc(header.width * header.height)
-        return response
 
     @private.post(
         "/v1/derain",
@@ -59,11 +62,11 @@ def create_app(settings: Settings) -> FastAPI:
     )
     async def derain(request: Request, parameters: Annotated[Parameters, Query()]) -> Response:
         """Remove the rain from a picture. It comes back in its own format with its metadata, and HEIC as JPEG."""
-        return await answer(request, parameters, results.derained)
+        return await answer(request, parameters, derained)
 
     @private.post("/v1/compare", include_in_schema=False)
     async def compare(request: Request, parameters: Annotated[Parameters, Query()]) -> Response:
-        return await answer(request, parameters, results.compared)
+        return await answer(request, parameters, compared)
 
     @private.get("/v1/models")
     def models() -> dict[str, Any]:

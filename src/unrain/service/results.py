@@ -1,6 +1,7 @@
 """The answers to a picture. These take long, and run in a worker."""
 
 import secrets
+from typing import NamedTuple
 
 import numpy as np
 from fastapi import Response
@@ -13,17 +14,26 @@ from unrain.service.uploads import Parameters
 _IN_BROWSERS = (Format.JPEG, Format.PNG, Format.WEBP, Format.AVIF, Format.BMP, Format.GIF)
 
 
-def derained(derainer: Derainer, data: bytes, parameters: Parameters) -> Response:
+class Job(NamedTuple):
+    """An upload, as it came and decoded, and what to do with it."""
+
+    data: bytes
+    picture: Picture
+    derainer: Derainer
+    parameters: Parameters
+
+
+def derained(job: Job) -> Response:
     """The file that `unrain run` would write, or its rain mask."""
-    picture = pictures.read(data)
+    _, picture, derainer, parameters = job
     mask = derainer.clean(picture, parameters.strength, mask=parameters.output == "mask")
     answer = picture if mask is None else Picture(np.atleast_3d(mask))
     return Response(pictures.encode(answer), media_type=answer.format.media_type)
 
 
-def compared(derainer: Derainer, data: bytes, parameters: Parameters) -> Response:
+def compared(job: Job) -> Response:
     """All that the page shows, from one run of the model, as a form: browsers can take that apart."""
-    picture = pictures.read(data)
+    data, picture, derainer, parameters = job
     viewable = pictures.sniff(data[: pictures.HEAD_SIZE]) in _IN_BROWSERS
     parts = {} if viewable else {"before": _preview(picture)}
     mask = derainer.clean(picture, parameters.strength, mask=True)

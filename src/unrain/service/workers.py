@@ -24,6 +24,11 @@ class Workers:
         self._free = asyncio.Semaphore(count)
         self._usual_seconds = 0.0
 
+    @property
+    def busy(self) -> bool:
+        """Whether `run` would have to wait."""
+        return self._free.locked()
+
     @contextmanager
     def place(self) -> Iterator[None]:
         """Hold a place for a request, from before its body is read, so that uploads count against memory too."""
@@ -38,8 +43,9 @@ class Workers:
 
     async def run(self, request: Request, work: Callable[[], T]) -> T:
         """Wait for a worker, and do the work unless the client has given up meanwhile."""
+        waited = self.busy
         async with self._free:
-            if await request.is_disconnected():
+            if waited and await request.is_disconnected():
                 raise ClientDisconnect
             start = time.perf_counter()
             result = await asyncio.get_running_loop().run_in_executor(self._pool, work)
