@@ -14,10 +14,11 @@ from unrain.errors import UnrainError
 if TYPE_CHECKING:
     from unrain import metrics, nets
     from unrain.api import load, remove
+    from unrain.streams import frames
 
-__all__ = ["UnrainError", "load", "metrics", "nets", "remove"]
+__all__ = ["UnrainError", "frames", "load", "metrics", "nets", "remove"]
 
-_HOMES = {"load": "api", "remove": "api"}
+_HOMES = {"frames": "streams", "load": "api", "remove": "api"}
 
 
 def __getattr__(name: str) -> Any:

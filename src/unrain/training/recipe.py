@@ -5,14 +5,17 @@ from typing import Any, Literal
 
 from unrain.errors import UsageError
 
-Kind = Literal["streaks", "layers", "drops", "snow", "dry", "pairs", "twins", "moved"]
+Kind = Literal["streaks", "downpour", "layers", "drops", "snow", "dry", "pairs", "twins", "moved"]
 
 
 @dataclass(frozen=True)
 class Source:
     """One kind of training sample. Folders may use `~` and environment variables such as `$UNRAIN_DATA`.
 
+    A folder of photos or layers may end in a pattern, such as `streaks/heavy_*`.
+
     streaks, drops, snow  simulated on `photos`
+    downpour              heavy rain in several directions, simulated on `photos`
     layers                the grey streak pictures in `folders`, laid on `photos`
     dry                   `photos` with no rain, which must come back unchanged
     pairs                 the paired sets in `folders`, in any layout that `unrain.datasets` reads
@@ -22,13 +25,29 @@ class Source:
 
     kind: Kind
     share: float = 1.0
+    """Its weight in the mix. With 0, all of its pictures serve for validation alone."""
     folders: tuple[str, ...] = ()
     photos: tuple[str, ...] = ()
     """Dry photos; the recipe's when empty."""
     augment: bool = True
     """Vary scale, colour and camera. When off, pictures are only cropped and mirrored."""
+    camera: float = 0.7
+    """The share of augmented samples that pass through a simulated camera."""
+    scale: tuple[float, ...] = (1.0, 1.0)
+    """The range by which the rain is enlarged."""
+    depth: tuple[int, ...] = (1, 1)
+    """For `layers` and `downpour`: the least and the most layers that are stacked."""
     hold: bool = False
     """Train towards the output of the recipe's `teacher`, not the true target."""
+
+    def __post_init__(self) -> None:
+        if self.kind in ("layers", "pairs", "twins", "moved") and not self.folders:
+            raise UsageError(f"recipe: a source of kind {self.kind!r} needs `folders`")
+        for key, bounds in (("scale", self.scale), ("depth", self.depth)):
+            if len(bounds) != 2 or not 0 < bounds[0] <= bounds[1]:
+                raise UsageError(f"recipe: `{key}` must be [least, most], both above 0")
+        if self.share < 0 or not 0 <= self.camera <= 1:
+            raise UsageError("recipe: `share` must not be negative, and `camera` must be from 0 to 1")
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,7 @@ class Recipe:
     """The model or checkpoint for sources with `hold`; `start` when empty."""
 
     photos: tuple[str, ...] = ()
+    """Folders of dry photos; the few that come with the package when empty."""
     sources: tuple[Source, ...] = ()
     stages: tuple[Stage, ...] = (Stage(),)
     losses: dict[str, float] = field(default_factory=dict)
@@ -98,7 +118,20 @@ class Recipe:
     """What the model's card says: `summary`, `data` and `terms`."""
 
     def __post_init__(self) -> None:
-        if bool(self.net) == bool(self.start):
-            raise UsageError("a recipe needs either `net` or `start`")
-        if self.steps <= 0 and self.minutes <= 0:
-            raise UsageError("a recipe needs a budget: `steps` or `minutes`")
+        ends = [stage.until for stage in self.stages]
+        mixes = [stage.sources or self.sources for stage in self.stages]
+        holds = any(source.hold for mix in mixes for source in mix)
+        for sound, rule in (
+            (bool(self.net) != bool(self.start), "give either `net` or `start`"),
+            (max(self.steps, self.minutes) > 0 <= min(self.steps, self.minutes), "give a budget: `steps` or `minutes`"),
+            (ends[-1:] == [1] and ends == sorted(set(ends)), "the stages' `until` must rise, and end at 1"),
+            (all(any(source.share for source in mix) for mix in mixes), "`sources` needs one with a share above 0"),
+            (not holds or self.teacher or self.start, "a source with `hold` needs `teacher` or `start`"),
+            (min(self.batch, self.pool, self.reuse) >= 1, "`batch`, `pool` and `reuse` must be at least 1"),
+            (self.crop >= 16, "`crop` must be at least 16"),
+            (0 <= self.holdout <= 0.5, "`holdout` must be from 0 to 0.5"),
+            (len(self.betas) == 2, "`betas` must be two numbers"),
+            (self.seed >= 0, "`seed` must not be negative"),
+        ):
+            if not sound:
+                raise UsageError(f"recipe: {rule}")

@@ -1,0 +1,63 @@
+"""Layers that train with the rounding of int8 inference."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+WEIGHT_LEVELS = 63
+"""Weights keep to 7 bits: x86 without VNNI adds two uint8 x int8 products in 16 bits, where full weights overflow."""
+
+
+def _round(values: Tensor) -> Tensor:
+    """Round, and let the gradient pass as if nothing had happened."""
+    return values + (values.round() - values).detach()
+
+
+class Rounding(nn.Module):
+    """Rounds activations to 256 levels, by a learned step. `zero` is the level that stands for 0."""
+
+    def __init__(self, zero: int = 128) -> None:
+        super().__init__()
+        self.zero = zero
+        self.log_step = nn.Parameter(torch.zeros(()))
+        self.enabled = False
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.enabled:
+            return values
+        step = self.log_step.exp()
+        return (_round((values.float() / step).clamp(-self.zero, 255 - self.zero)) * step).to(values.dtype)
+
+    @torch.no_grad()
+    def calibrate(self, values: Tensor) -> None:
+        """Choose the step so that one value in 20,000 is clipped."""
+        sizes = values.detach().abs().flatten().float()
+        reach = sizes.topk(len(sizes) // 20_000 + 1).values[-1].clamp_min(1e-4)
+        self.log_step.copy_((reach / (255 - self.zero)).log())
+
+
+class Conv(nn.Conv2d):
+    """A convolution, with a ReLU or not. It keeps the size, or divides it by a stride equal to the kernel."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, relu: bool = False, gain: float = 1):
+        super().__init__(inputs, outputs, kernel, stride, (kernel - stride) // 2)
+        self.relu = relu
+        self.rounding = Rounding(0 if relu else 128)
+        nn.init.normal_(self.weight, std=gain * ((1 + relu) / (inputs * kernel * kernel)) ** 0.5)
+        assert self.bias is not None
+        nn.init.zeros_(self.bias)
+
+    def levels(self) -> tuple[Tensor, Tensor]:
+        """The weights as whole numbers, and the step of each output channel."""
+        step = self.weight.detach().abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-4) / WEIGHT_LEVELS
+        return _round(self.weight / step), step
+
+    def unrounded(self, features: Tensor) -> Tensor:
+        """The output before its own rounding."""
+        weight = torch.mul(*self.levels()) if self.rounding.enabled else self.weight
+        features = self._conv_forward(features, weight, self.bias)
+        return functional.relu(features) if self.relu else features
+
+    def forward(self, input: Tensor) -> Tensor:
+        rounded: Tensor = self.rounding(self.unrounded(input))
+        return rounded

@@ -1,0 +1,166 @@
+"""The U-Net of `quality` and `fast`: only what int8 kernels run well, and nothing at full resolution."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unrain.nets.base import Net
+from unrain.nets.int8 import Conv, Rounding
+
+STRIDE = 4
+"""Pixels are packed into cells of this side, and the network works on cells."""
+LEVELS = 64
+"""8-bit levels to one unit of the network's input and output."""
+DRY_ERROR = 6e-6
+"""A pair with a smaller mean squared difference (52 dB) counts as dry."""
+ERROR_FLOOR = 2e-5
+"""Errors well below this (47 dB) stop mattering to the loss, so that easy samples do not drown the rest."""
+COARSE_FLOOR = 3e-3
+"""A young network needs this floor (25 dB), or dry and lightly rained samples teach it to change nothing."""
+
+T = TypeVar("T")
+
+
+class Ops(Protocol[T]):
+    """What the network is made of. Torch runs these; the exporter writes them into a graph."""
+
+    def conv(self, layer: Conv, features: T) -> T: ...
+    def add(self, rounding: Rounding, a: T, b: T) -> T: ...
+    def unpack(self, features: T, channels: int, side: int) -> T:
+        """Spread each cell's values, ordered by row, column and channel, over `side` x `side` cells."""
+
+
+class _Torch:
+    def conv(self, layer: Conv, features: Tensor) -> Tensor:
+        result: Tensor = layer(features)
+        return result
+
+    def add(self, rounding: Rounding, a: Tensor, b: Tensor) -> Tensor:
+        result: Tensor = rounding(a + b)
+        return result
+
+    def unpack(self, features: Tensor, channels: int, side: int) -> Tensor:
+        count, _, height, width = features.shape
+        cells = features.permute(0, 2, 3, 1).reshape(count, height, width, side, side * channels)
+        return cells.transpose(2, 3).reshape(count, height * side, width * side, channels).permute(0, 3, 1, 2)
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = Conv(width, width, 3, relu=True), Conv(width, width, 3, gain=0.1)
+        self.sum = Rounding()
+
+
+class _Level(nn.Module):
+    """One resolution, and through `below` all coarser ones."""
+
+    def __init__(self, widths: Sequence[int], before: Sequence[int], after: Sequence[int]) -> None:
+        super().__init__()
+        self.width = widths[0]
+        self.before = nn.Sequential(*(_Block(self.width) for _ in range(before[0])))
+        self.below = _Level(widths[1:], before[1:], after[1:]) if widths[1:] else None
+        if self.below:
+            self.down, self.up = Conv(self.width, widths[1], 2, 2), Conv(widths[1], self.width * 4, 1, gain=0.3)
+            self.sum = Rounding()
+            self.after = nn.Sequential(*(_Block(self.width) for _ in range(after[0])))
+
+    def run(self, ops: Ops[T], features: T) -> tuple[T, T]:
+        """The features at this resolution and at the coarsest."""
+        features = _blocks(ops, self.before, features)
+        if not self.below:
+            return features, features
+        coarse, coarsest = self.below.run(ops, ops.conv(self.down, features))
+        features = ops.add(self.sum, features, ops.unpack(ops.conv(self.up, coarse), self.width, 2))
+        return _blocks(ops, self.after, features), coarsest
+
+
+def _blocks(ops: Ops[T], blocks: nn.Sequential, features: T) -> T:
+    for block in blocks:
+        assert isinstance(block, _Block)
+        features = ops.add(block.sum, features, ops.conv(block.second, ops.conv(block.first, features)))
+    return features
+
+
+class UNet(Net):
+    """Residual pairs of 3x3 convolutions at 1/4, 1/8, ... of the size: `before` and `after` the trip to the next level.
+
+    Beside the residual it says, for each of the coarsest cells, whether it rains there at all.
+    """
+
+    def __init__(self, widths: Sequence[int], before: Sequence[int], after: Sequence[int], int8: bool = False) -> None:
+        super().__init__()
+        self.stem = Conv(3 * STRIDE**2, widths[0], 1)
+        self.body = _Level(widths, before, after)
+        self.head = Conv(widths[0], 3 * STRIDE**2, 1, gain=0.02)
+        self.dead_zone = nn.Parameter(torch.full((), 0.05))
+        self.rain = Conv(widths[-1], 1, 1, gain=0)
+        self.multiple = STRIDE << (len(widths) - 1)
+        blocks = [down + up for down, up in zip(before, [*after, 0], strict=True)]
+        reach = sum(2 * count * (STRIDE << level) for level, count in enumerate(blocks))
+        self.context = -(-reach // self.multiple) * self.multiple
+        self._set_int8(int8)
+        with torch.no_grad():
+            # A cell's mean colour dwarfs its detail. Starting with little of it leaves the int8 range to the detail.
+            by_colour = self.stem.weight.view(-1, STRIDE**2, 3)
+            by_colour.sub_(0.8 * by_colour.mean(1, keepdim=True)).mul_(2)
+
+    def threshold(self) -> Tensor:
+        """How far the head's output is drawn towards 0, so that int8 noise leaves rainless pixels exact."""
+        return self.dead_zone.abs() / 16
+
+    def _set_int8(self, int8: bool) -> None:
+        self.int8 = int8
+        for module in self.modules():
+            if isinstance(module, Rounding):
+                module.enabled = int8
+
+    @torch.no_grad()
+    def quantise(self, rainy: Tensor) -> None:
+        """Round as int8 does from now on, with steps fitted to these pictures."""
+        hooks = [
+            module.register_forward_pre_hook(lambda rounding, inputs: rounding.calibrate(inputs[0]))
+            for module in self.modules()
+            if isinstance(module, Rounding)
+        ]
+        self(rainy)
+        for hook in hooks:
+            hook.remove()
+        self._set_int8(True)
+
+    def predict(self, rainy: Tensor) -> tuple[Tensor, Tensor]:
+        """The picture without its rain, and the log-odds that it rains."""
+        count, _, height, width = rainy.shape
+        pixels = ((rainy * 255 - 128) / LEVELS).permute(0, 2, 3, 1)
+        cells = pixels.reshape(count, height // STRIDE, STRIDE, width // STRIDE, 3 * STRIDE).transpose(2, 3).flatten(3)
+        ops = _Torch()
+        features, coarsest = self.body.run(ops, ops.conv(self.stem, cells.permute(0, 3, 1, 2)))
+        change = self.head.unrounded(features).float()
+        change = functional.relu(change - self.threshold()) - functional.relu(-change - self.threshold())
+        return rainy + ops.unpack(change, 3, STRIDE) * (LEVELS / 255), self.rain.unrounded(coarsest).float()
+
+    def forward(self, rainy: Tensor) -> Tensor:
+        return self.predict(rainy)[0]
+
+    def losses(self, rainy: Tensor, clean: Tensor) -> dict[str, Tensor]:
+        restored, odds = self.predict(rainy)
+        error = restored - clean
+        brightness = 0.299 * error[:, 0] + 0.587 * error[:, 1] + 0.114 * error[:, 2]
+        squared = 0.4 * error.square().mean((1, 2, 3)) + 0.6 * brightness.square().mean((1, 2))
+        rains = (rainy - clean).square().mean((1, 2, 3), keepdim=True) > DRY_ERROR
+        return {
+            "psnr": 10 * torch.log10(squared + ERROR_FLOOR).mean(),
+            "coarse": 10 * torch.log10(squared + COARSE_FLOOR).mean(),
+            "rain": functional.binary_cross_entropy_with_logits(odds, rains.expand_as(odds).float()),
+        }
+
+
+PRESETS = {
+    "unet.quality": partial(UNet, widths=(96, 128, 192), before=(2, 2, 4), after=(3, 2)),
+    "unet.fast": partial(UNet, widths=(32, 64, 96), before=(1, 2, 3), after=(1, 1)),
+    "unet.tiny": partial(UNet, widths=(16, 16), before=(1, 1), after=(0,)),
+}

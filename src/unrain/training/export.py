@@ -1,0 +1,50 @@
+"""From a checkpoint to a model file, checked against torch."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+
+from unrain.errors import UnrainError
+from unrain.files import write_atomic
+from unrain.inference.modelfile import METADATA_KEY, ModelInfo
+from unrain.nets import Net
+from unrain.nets.unet import UNet
+from unrain.training import checkpoint
+from unrain.training.float_graph import Graph, float_graph
+from unrain.training.int8_graph import int8_graph
+from unrain.training.recipe import Source
+from unrain.training.samples import simulate
+
+FLOAT_TOLERANCE, INT8_TOLERANCE = 0.05, 0.75
+"""The largest mean difference from torch, in 8-bit levels. In int8, a rounding that falls the other way spreads."""
+
+
+def export(source: str | Path, target: Path, scores: dict[str, float] | None = None) -> float:
+    """Write the model file and return its mean difference from torch. `scores` replace the run's own on its card."""
+    saved = checkpoint.load(source)
+    net, recipe = saved.net, dict(saved.recipe)
+    int8 = isinstance(net, UNet) and net.int8
+    model = int8_graph(net) if isinstance(net, UNet) and int8 else float_graph(net)
+    card = {**recipe.pop("card", {}), "recipe": recipe, "scores": scores or saved.scores}
+    info = ModelInfo(multiple=net.multiple, context=net.context, tile=net.tile, net=saved.preset, card=card)
+    onnx.helper.set_model_props(model, {METADATA_KEY: info.to_json()})
+    data = model.SerializeToString()
+    difference = _difference(data, net)
+    if not difference <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
+        raise UnrainError(f"the exported graph differs from torch by {difference:.2f} levels on average")
+    write_atomic(target, data)
+    return difference
+
+
+@torch.no_grad()
+def _difference(model: bytes, net: Net) -> float:
+    """On simulated rain, at another size than the graph was traced with."""
+    side = net.multiple * -(-128 // net.multiple)
+    rainy, _ = simulate([Source("streaks", augment=False)], (), 2, side, seed=0)
+    picture = np.concatenate(list(rainy))[None]
+    expected = Graph(net).outputs(torch.from_numpy(picture))["residual"].numpy()
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    return float(np.abs(session.run(["residual"], {"picture": picture})[0] - expected).mean())

@@ -1,0 +1,204 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import broadcast
+from torch import Tensor, nn
+
+from unrain.errors import UnrainError, UsageError
+from unrain.nets import Net
+from unrain.training import checkpoint
+from unrain.training.library import Library
+from unrain.training.optimiser import learning_rate
+from unrain.training.recipe import Recipe, Stage
+from unrain.training.report import Report
+from unrain.training.samples import Sampler
+from unrain.training.state import State
+from unrain.training.validation import Validation
+from unrain.weather.dice import Dice
+
+SAVE_SECONDS = 30
+REPORT_STEPS = 20
+
+
+def train(
+    recipe: Recipe,
+    folder: Path,
+    *,
+    device: str = "auto",
+    quiet: bool = False,
+    pause: float = math.inf,
+    progress: Callable[[float], None] | None = None,
+) -> Path:
+    """Train, or go on with the run in `folder`, and return the checkpoint that did best in the last stage.
+
+    After `pause` minutes the run is saved and left, to be resumed by the same call. `progress` is told the fraction
+    done, every few steps.
+    """
+    run = _Run(recipe, folder, device)
+    deadline = time.monotonic() + pause * 60
+    with Report(folder if run.accelerator.is_main_process else None, quiet, run.state.step, progress) as report:
+        for stage in recipe.stages:
+            if run.progress < stage.until and not run.stage(stage, report, deadline):
+                break
+    run.accelerator.wait_for_everyone()
+    return run.result
+
+
+class _Objective(nn.Module):
+    """From uint8 pairs to the loss and its terms, as one module, for compiling and for sharing between ranks."""
+
+    def __init__(self, net: Net, weights: dict[str, float], precision: torch.dtype) -> None:
+        super().__init__()
+        self.net, self.precision = net, precision
+        # As tensors, so that a stage with other weights is not compiled again.
+        self.weights = {name: next(net.parameters()).new_tensor(weight) for name, weight in weights.items()}
+
+    def forward(self, pairs: Tensor) -> dict[str, Tensor]:
+        rainy, clean = ((half / 255).contiguous(memory_format=torch.channels_last) for half in pairs.chunk(2, dim=1))
+        with torch.autocast(pairs.device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16):
+            terms = self.net.losses(rainy, clean)
+        loss = torch.stack([self.weights.get(name, 1.0) * term.float() for name, term in terms.items()]).sum()
+        return {"loss": loss} | {name: term.detach() for name, term in terms.items()}
+
+
+class _Run:
+    def __init__(self, recipe: Recipe, folder: Path, device: str) -> None:
+        if device == "cuda" and not torch.cuda.is_available():
+            raise UsageError("this torch sees no CUDA device")
+        self.recipe, self.result = recipe, folder / "model.safetensors"
+        self.accelerator = Accelerator(
+            cpu=device == "cpu" or not torch.cuda.is_available(),
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        )
+        self.device = self.accelerator.device
+        torch.backends.cudnn.benchmark = True
+        self.precision = _precision(recipe, self.device)
+        self.state = State(recipe, folder / "resume.safetensors", self.device, self.precision)
+        if recipe.crop % self.state.net.multiple:
+            raise UsageError(f"recipe: `crop` must be a multiple of {self.state.net.multiple} for {self.state.preset}")
+        sources = [source for stage in recipe.stages for source in stage.sources or recipe.sources]
+        held = any(source.hold for source in sources)
+        teacher = checkpoint.load(recipe.teacher or recipe.start).net.to(self.device) if held else None
+        self.sampler = Sampler(Library(recipe.holdout, self.device), recipe.photos, recipe.crop, teacher)
+        self._pool: tuple[object, Tensor] | None = None
+
+    @property
+    def progress(self) -> float:
+        """The fraction of the budget that is spent."""
+        by_steps = self.state.step / self.recipe.steps if self.recipe.steps else 0
+        by_time = self.state.seconds / (self.recipe.minutes * 60) if self.recipe.minutes else 0
+        return min(1.0, max(by_steps, by_time))
+
+    def stage(self, stage: Stage, report: Report, deadline: float) -> bool:
+        """Train to the end of the stage, or until the deadline. Says whether the stage ended."""
+        recipe, state = self.recipe, self.state
+        validation = Validation(self.sampler, stage.sources or recipe.sources, recipe.batch * 2)
+        report.validation("untouched", 0, validation.scores(None))
+        if stage.quantise:
+            state.quantise(torch.cat([pairs[:8, :3] for pairs in validation.sets.values()]) / 255)
+        step = self._stepper(stage)
+        saved, last, paused = time.monotonic(), None, False
+        while self.progress < stage.until and not paused:
+            validations = int(self.progress * recipe.validations)
+            values = step(self._batch(stage))
+            now = time.monotonic()
+            # A stage's first step is not timed: it compiles. All ranks go by the first one's clock.
+            took, late = self._agree(now - (last or now), now - deadline)
+            last, paused = now, late > 0
+            state.seconds += took
+            if state.step % REPORT_STEPS == 0:
+                report.training(state.step, self.progress, _finite(values))
+            validate = int(self.progress * recipe.validations) > validations or self.progress >= stage.until
+            if self.accelerator.is_main_process and (validate or paused or now - saved > SAVE_SECONDS):
+                _finite(values)
+                if validate:
+                    self._validate(validation, report, last_stage=stage is recipe.stages[-1])
+                state.save()
+                saved = now
+        return not paused
+
+    def _stepper(self, stage: Stage) -> Callable[[Tensor], dict[str, Tensor]]:
+        """The function that learns from one batch in this stage."""
+        recipe, state = self.recipe, self.state
+        named = dict(state.net.named_parameters())
+        for prefix in stage.freeze:
+            if not any(name.startswith(prefix) for name in named):
+                raise UsageError(f"recipe: {state.preset} has no parameter that starts with {prefix!r}")
+        frozen = [weight for name, weight in named.items() if name.startswith(stage.freeze)]
+        weights = recipe.losses | stage.losses
+        objective = self.accelerator.prepare_model(_Objective(state.net, weights, self.precision))
+        if recipe.compile:
+            objective = torch.compile(objective, mode="reduce-overhead", dynamic=False)
+
+        def step(pairs: Tensor) -> dict[str, Tensor]:
+            for weight in state.weights:
+                weight.grad = None
+            values: dict[str, Tensor] = objective(pairs)
+            if unknown := weights.keys() - values.keys():
+                raise UsageError(
+                    f"recipe: {state.preset} has no loss {min(unknown)!r}, only {', '.join(list(values)[1:])}"
+                )
+            values["loss"].backward()
+            for weight in frozen:
+                weight.grad = None
+            nn.utils.clip_grad_norm_(state.weights, recipe.clip)
+            for optimiser in state.optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = learning_rate(recipe, self.progress)
+                optimiser.step()
+            state.step += 1
+            state.update_average(recipe.average)
+            return values
+
+        return step
+
+    def _batch(self, stage: Stage) -> Tensor:
+        """This step's pairs. They depend only on the seed, the rank and the step, so a resumed run sees the same."""
+        recipe = self.recipe
+        lap, index = divmod(self.state.step, recipe.pool)
+        number, again = divmod(lap, recipe.reuse)
+        seed = [recipe.seed, self.accelerator.process_index, number]
+        if self._pool is None or self._pool[0] != (stage, number):
+            sources = stage.sources or recipe.sources
+            self._pool = (
+                (stage, number),
+                self.sampler.mix(Dice(seed, self.device), sources, recipe.pool * recipe.batch, "train"),
+            )
+        chosen = Dice([*seed, 1 + again], self.device).order(len(self._pool[1])).view(recipe.pool, -1)[index]
+        pairs = self._pool[1][chosen]
+        pairs = pairs.flip(3) if again % 2 else pairs
+        return pairs.rot90(self.state.step, (2, 3)).contiguous() if recipe.rotate else pairs
+
+    def _agree(self, *values: float) -> list[float]:
+        if self.accelerator.num_processes == 1:
+            return list(values)
+        agreed: list[float] = broadcast(torch.tensor(values, device=self.device)).tolist()
+        return agreed
+
+    def _validate(self, validation: Validation, report: Report, last_stage: bool) -> None:
+        state = self.state
+        scores = validation.scores(state.average)
+        report.validation(f"{self.progress:.0%}, step {state.step}", state.step, scores)
+        overall = validation.overall(scores)
+        if state.best is None or overall >= state.best:
+            checkpoint.save(self.result, state.result(scores))
+            state.best = overall if last_stage else None
+
+
+def _precision(recipe: Recipe, device: torch.device) -> torch.dtype:
+    """`auto` is bf16 where the hardware computes in it."""
+    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if recipe.precision == "bf16" or (recipe.precision == "auto" and native) else torch.float32
+
+
+def _finite(values: dict[str, Tensor]) -> dict[str, float]:
+    numbers = {name: value.item() for name, value in values.items()}
+    if not math.isfinite(numbers["loss"]):
+        raise UnrainError("the loss is no longer finite; lower `lr`")
+    return numbers

@@ -1,0 +1,106 @@
+"""Training samples: each kind of source, and their mix."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unrain.nets import Net
+from unrain.training.library import BUNDLED, Library, Part, Picture
+from unrain.training.recipe import Source
+from unrain.weather import air, camera, streaks
+from unrain.weather.dice import Dice
+from unrain.weather.drops import drops
+from unrain.weather.filters import luma, turn
+from unrain.weather.scenes import recolour, scenes
+
+GROUPS = 32
+"""A pool is made in about this many groups. Sizes, such as the length of streaks, are drawn once a group."""
+
+
+class Sampler:
+    """Makes pairs as N6HW uint8 tensors: the rainy picture, then its target."""
+
+    def __init__(self, library: Library, photos: tuple[str, ...], size: int, teacher: Net | None = None) -> None:
+        self.library, self.photos, self.size, self.teacher = library, photos or (BUNDLED,), size, teacher
+
+    def mix(self, dice: Dice, sources: Sequence[Source], count: int, part: Part) -> Tensor:
+        """`count` pairs from the sources, by their shares, grouped by source."""
+        shares = np.array([source.share for source in sources])
+        counts = dice.host.multinomial(count, shares / shares.sum())
+        group = max(4, count // GROUPS)
+        return torch.cat(
+            [
+                self.pairs(dice, source, min(group, total - done), part)
+                for source, total in zip(sources, counts.tolist(), strict=True)
+                for done in range(0, total, group)
+            ]
+        )
+
+    @torch.no_grad()
+    def pairs(self, dice: Dice, source: Source, count: int, part: Part) -> Tensor:
+        """`count` pairs from one source."""
+        scale = dice.size(*source.scale)
+        if source.kind in ("pairs", "twins"):
+            pairs = self.library.atlas(source.kind, source.folders, part).crops(dice, count, self.size, scale)
+            if source.augment:
+                pairs = dice.sometimes(0.7, recolour, dice.sometimes(0.5, _vary_amount, pairs))
+        else:
+            photos = self.library.atlas("photos", source.photos or self.photos, part)
+            cut = scenes if source.augment else lambda dice, photos, *shape: photos.crops(dice, *shape)
+            clean = cut(dice, photos, count, self.size, scale**0.5)
+            pairs = torch.cat([self._weather(dice, source, clean, scale, part).clamp(0, 1), clean], dim=1)
+        if source.augment:
+            pairs = dice.sometimes(source.camera, camera.record, pairs)
+        pairs = (pairs * 255).round()
+        if source.hold and self.teacher is not None:
+            pairs[:, 3:] = (self.teacher(pairs[:, :3] / 255) * 255).round()
+        return pairs.clamp(0, 255).byte()
+
+    def _weather(self, dice: Dice, source: Source, clean: Tensor, scale: float, part: Part) -> Tensor:
+        count = len(clean)
+        match source.kind:
+            case "streaks":
+                return streaks.blend(dice, clean, streaks.drawn(dice, count, self.size, scale))
+            case "layers" | "downpour":
+                depth = int(dice.host.integers(source.depth[0], source.depth[1] + 1))
+                if source.kind == "layers":
+                    layers = self.library.atlas("layers", source.folders, part)
+                    rain = streaks.stacked(dice, layers, count, self.size, depth, scale)
+                else:
+                    rain = streaks.downpour(dice, count, self.size, depth, scale)
+                blended = dice.chance(count, source.camera * source.augment)
+                return torch.where(blended, streaks.blend(dice, clean, rain), clean + rain)
+            case "moved":
+                return clean + self._real_rain(dice, source, count, scale, part)
+            case "drops":
+                return drops(dice, clean, scale)
+            case "snow":
+                return air.snow(dice, clean, scale)
+            case _:
+                return clean
+
+    def _real_rain(self, dice: Dice, source: Source, count: int, scale: float, part: Part) -> Tensor:
+        pairs = self.library.atlas("pairs", source.folders, part).crops(dice, count, self.size, scale)
+        rain = pairs[:, :3] - pairs[:, 3:]
+        if not source.augment:
+            return rain
+        rain = torch.lerp(luma(rain), rain, dice.uniform(count, 0, 1))
+        rain = torch.where(dice.chance(count, 0.3), rain.flip(2), rain)
+        rain = dice.sometimes(0.4, lambda dice, some: turn(some, dice.uniform(len(some), -0.4, 0.4)), rain)
+        return rain * dice.spread(count, 0.8, 3)
+
+
+def _vary_amount(dice: Dice, pairs: Tensor) -> Tensor:
+    rainy, clean = pairs.chunk(2, dim=1)
+    return torch.cat([torch.lerp(clean, rainy, dice.spread(len(pairs), 0.7, 1.8)).clamp(0, 1), clean], dim=1)
+
+
+def simulate(
+    sources: Sequence[Source], photos: tuple[str, ...], count: int, size: int, seed: int
+) -> tuple[Picture, Picture]:
+    """A fixed set of rainy pictures and their targets, each NxHxWx3."""
+    pairs = Sampler(Library(holdout=0), photos, size).mix(Dice(seed), sources, count, "all")
+    rainy, clean = (half.permute(0, 2, 3, 1).contiguous().numpy() for half in pairs.chunk(2, dim=1))
+    return rainy, clean

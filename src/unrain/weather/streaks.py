@@ -1,0 +1,98 @@
+"""Falling rain: layers of streaks, and the ways in which they show against a scene."""
+
+import torch
+from torch import Tensor
+
+from unrain.weather.atlas import Atlas
+from unrain.weather.dice import Dice
+from unrain.weather.filters import axes, blur, clouds, convolve, frequencies, gaussian, luma, region, turn
+from unrain.weather.strokes import strokes, widen
+
+
+def drawn(dice: Dice, count: int, size: int, scale: float = 1.0) -> Tensor:
+    """N1HW rain at up to three depths: a dense distant sheet, single streaks, and a few near ones out of focus."""
+    wind = dice.randn(count, 1, 1, 1) * torch.where(dice.chance(count, 0.8), 0.22, 0.6)
+    wind = wind.clamp(-1.25, 1.25)
+    length = dice.size(7, 90) * scale
+
+    def depth(length: float, cover: Tensor, width: Tensor) -> Tensor:
+        angle = wind + dice.randn(count, 1, 1, 1) * dice.spread(count, 0.01, 0.2)
+        lines = strokes(dice, size, length, cover, angle, dice.spread(count, 0.004, 0.12))
+        return widen(dice, lines, width * scale)
+
+    width = dice.spread(count, 0.6, 3)
+    middle = depth(length, (dice.spread(count, 0.015, 0.5) / width / scale).clamp_max(0.25), width)
+    near = depth(length * dice.size(1.2, 3.5), dice.spread(count, 0.001, 0.03) / scale, dice.spread(count, 2, 8))
+    far = _sheet(dice, size, wind, length * dice.spread(count, 0.4, 1.3), scale)
+    only_far = dice.chance(count, 0.2)
+    rain = (
+        middle * ~only_far
+        + near * dice.chance(count, 0.35) * dice.uniform(count, 0.2, 1)
+        + far * (only_far | dice.chance(count, 0.55)) * torch.where(only_far, 0.8, dice.spread(count, 0.15, 1))
+    )
+    return rain.clamp(0, 1.5) * dice.uniform(count, 0.33, 1.1).square()
+
+
+def _sheet(dice: Dice, size: int, angle: Tensor, length: Tensor, scale: float) -> Tensor:
+    """So many streaks that they merge: specks smeared along the fall, less their common floor."""
+    count = len(angle)
+    specks = (dice.rand(count, 1, size, size) / dice.spread(count, 0.01, 1) * scale**2).neg().add(1).clamp_min(0)
+    fy, fx = frequencies(size, dice.device)
+    smear = torch.sinc(length * (fy * angle.cos() + fx * angle.sin()))
+    smear = torch.where(dice.chance(count, 0.35), smear.square(), smear)
+    width = dice.spread(count, 0.3, 1.3) * scale
+    sheet = convolve(specks, smear * gaussian(size, width))
+    deviation, mean = torch.std_mean(sheet, dim=(2, 3), keepdim=True)
+    floor = (mean + deviation * dice.uniform(count, -1.8, 0.8)).clamp_min(0)
+    return (sheet - floor).clamp_min(0) / (4 * deviation + 1e-6)
+
+
+def downpour(dice: Dice, count: int, size: int, depth: int, scale: float = 1.0) -> Tensor:
+    """N1HW heavy rain as most synthetic sets draw it: blobs smeared into even rods, in `depth` directions."""
+    y, x = ((axis + size // 2) % size - size // 2 for axis in axes(size, dice.device))
+    rain = torch.zeros(count, 1, size, size, device=dice.device)
+    for _ in range(depth):
+        noise = convolve(dice.randn(count, 1, size, size), gaussian(size, dice.spread(count, 0.5, 1.4) * scale))
+        noise = noise / noise.std((2, 3), keepdim=True)
+        blobs = ((noise - dice.uniform(count, 1.5, 2.5)) * dice.spread(count, 0.7, 8)).clamp(0, 1)
+        angle, length = dice.uniform(count, -0.55, 0.55), dice.uniform(count, 15, 75) * scale
+        beyond = ((y * angle.cos() + x * angle.sin()).abs() - length / 2).clamp_min(0)
+        line = (1 - torch.hypot(beyond, x * angle.cos() - y * angle.sin())).clamp_min(0)
+        rods = convolve(blobs, torch.fft.rfft2(line)).clamp_min(0)
+        deviation = rods.std((2, 3), keepdim=True) + 1e-3
+        rain += rods / deviation * dice.uniform(count, 0.05, 0.24) / depth**0.3
+    return rain
+
+
+def stacked(dice: Dice, layers: Atlas, count: int, size: int, depth: int, scale: float = 1.0) -> Tensor:
+    """N1HW rain made of `depth` pictures of streaks, some turned, brightened or saturated."""
+    rain = torch.zeros(count, 1, size, size, device=dice.device)
+    for _ in range(depth):
+        layer = layers.crops(dice, count, size, scale * (dice.size(0.85, 1.3) if dice.host.random() < 0.25 else 1))
+        layer = torch.where(dice.chance(count, 0.5), layer, layer.flip(2, 3))
+        layer = dice.sometimes(0.2, lambda dice, some: turn(some, dice.uniform(len(some), -0.3, 0.3)), layer)
+        if depth > 1:
+            saturated = (layer * dice.spread(count, 1, 5)).minimum(dice.uniform(count, 0.2, 0.7))
+            layer = torch.where(dice.chance(count, 0.6), saturated, layer)
+        rain += layer * dice.spread(count, 0.7, 1.4)
+    return rain
+
+
+def blend(dice: Dice, scenes: Tensor, rain: Tensor) -> Tensor:
+    """Show rain against the scenes: added, screened, as an opaque colour, darker than the scene, or lit by it."""
+    count, size = len(scenes), scenes.shape[-1]
+    gusts = 1 + dice.uniform(count, -0.3, 0.6).clamp_min(0) * clouds(dice, count, size, dice.size(50, 250))
+    rain = rain * gusts.clamp_min(0)
+    rain = dice.sometimes(0.12, lambda dice, some: some * region(dice, len(some), size), rain)
+    tint = 1 + dice.uniform(count, -1, 1, 3) * dice.spread(count, 0.005, 0.15)
+    glow = blur(scenes, dice.spread(count, 8, 50))
+    glow = (glow + 0.03) / (luma(glow).amax((2, 3), keepdim=True) + 0.03)
+    light = torch.where(dice.chance(count, 0.15), glow * 1.3, tint)
+
+    way = dice.uniform(count, 0, 1)
+    colour = torch.where(way < 0.07, dice.uniform(count, 0, 0.45), dice.uniform(count, 0.6, 1)) * tint
+    opaque = torch.lerp(scenes, colour, rain.clamp(0, 0.95))
+    screened = scenes + (1 - scenes) * (rain * light).clamp(0, 1)
+    in_linear_light = (scenes**2.2 + 0.45 * rain * light * (rain + 0.3)) ** (1 / 2.2)
+    rainy = torch.where(way < 0.65, screened, torch.where(way < 0.8, in_linear_light, scenes + rain * light))
+    return torch.where(way < 0.4, opaque, rainy).clamp(0, 1)
