@@ -87,6 +87,13 @@ def remove(hub: Hub, *conditions: ColumnElement[bool]) -> int:
     return len(keys)
 
 
+def remove_site(hub: Hub, site: str) -> int:
+    with hub.database.read() as session:
+        if session.scalar(select(Edge.id).filter_by(site=site)) is None:
+            raise NotFoundError(f"no site '{site}'")
+    return remove(hub, StoredSample.site == site)
+
+
 def expire(hub: Hub) -> None:
     remove(hub, StoredSample.received < time.time() - hub.settings.keep_days * _DAY)
 

@@ -1,5 +1,8 @@
 """What the hub and its workers say to each other. Every call bears a worker's key."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
 from pydantic import Field
 
 from unrain.protocol import Digest, Message, Name, Text
@@ -86,3 +89,19 @@ class Failed(Claim):
     reason: Text
     final: bool
     """Another attempt would fail too."""
+
+
+@dataclass(frozen=True)
+class Desk:
+    """Where a worker keeps the files of one task."""
+
+    folder: Path
+
+    def sample(self, sample: int) -> Path:
+        return self.folder / "samples" / f"{sample}.zip"
+
+    def model(self, digest: str) -> Path:
+        return self.folder / "library" / f"{digest}.onnx"
+
+    def checkpoint(self, digest: str) -> Path:
+        return self.folder / "library" / f"{digest}.safetensors"

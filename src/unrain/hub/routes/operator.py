@@ -80,7 +80,7 @@ def list_samples(hub: TheHub, site: Name | None = None, before: Number = None) -
 
 @router.delete("/samples")
 def delete_samples(hub: TheHub, site: Name) -> None:
-    samples.remove(hub, StoredSample.site == site)
+    samples.remove_site(hub, site)
 
 
 @router.delete("/samples/{sample}")

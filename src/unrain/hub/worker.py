@@ -1,0 +1,178 @@
+"""A worker: it takes jobs from a hub over HTTP, so it needs nothing but the hub's URL and a key."""
+
+import fcntl
+import logging
+import secrets
+import shutil
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from unrain.errors import InputError, UnrainError, UsageError
+from unrain.files import write_atomic
+from unrain.hub import work
+from unrain.protocol import Message, digest_of
+from unrain.web.server import Address
+
+log = logging.getLogger("unrain.hub")
+
+IDLE_SECONDS = 2
+
+
+class _DismissedError(Exception):
+    """The hub has taken the job away."""
+
+
+class _Link:
+    """Calls to the hub, repeated for as long as it is out of reach."""
+
+    def __init__(self, url: str, key: str, ca: Path | None) -> None:
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise UsageError(f"the hub's URL cannot be read: {error}") from error
+        local = Address(address.host).loopback
+        if address.scheme != "https" and not (address.scheme == "http" and local):
+            raise UsageError("the hub's URL must start with https://, or with http:// on loopback")
+        verify = ssl.create_default_context(cafile=ca)
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        self.client = httpx.Client(base_url=url, headers=headers, verify=verify, timeout=60, trust_env=not local)
+
+    def once(self, method: str, path: str, body: Message | bytes = b"") -> httpx.Response:
+        content = body if isinstance(body, bytes) else body.model_dump_json()
+        response = self.client.request(method, path, content=content)
+        if response.status_code == 401:
+            raise UsageError("the hub does not know this key: make one with `unrain hub worker-key`")
+        if response.status_code == 409:
+            raise _DismissedError
+        return response if response.status_code == 404 else response.raise_for_status()
+
+    def call(self, method: str, path: str, body: Message | bytes = b"") -> httpx.Response:
+        pause = 0.5
+        while True:
+            try:
+                return self.once(method, path, body)
+            except httpx.HTTPError as error:
+                if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (413, 422):
+                    raise InputError(f"the hub refused {path}: {error.response.text[:200]}") from error
+                log.warning("waiting for the hub: %s", str(error).partition("\n")[0])
+            time.sleep(pause)
+            pause = min(2 * pause, 15)
+
+
+class _Lease:
+    """Reports a job's progress from a thread of its own, which keeps the job this worker's."""
+
+    def __init__(self, link: _Link, task: work.Task, worker: str) -> None:
+        self.link, self.task = link, task
+        self.latest = work.Progress(worker=worker, progress=0, detail="fetching samples")
+        self.ended, self.lost = threading.Event(), threading.Event()
+
+    def __enter__(self) -> "_Lease":
+        threading.Thread(target=self._renew, name="lease", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.ended.set()
+
+    def report(self, progress: float, detail: str) -> None:
+        if self.lost.is_set():
+            raise _DismissedError
+        self.latest = work.Progress(worker=self.latest.worker, progress=progress, detail=detail)
+
+    def _renew(self) -> None:
+        while not self.ended.wait(min(2, self.task.lease_seconds / 4)):
+            try:
+                self.link.once("POST", work.PROGRESS.format(job=self.task.job), self.latest)
+            except (_DismissedError, UsageError):
+                return self.lost.set()
+            except httpx.HTTPError:
+                continue  # training goes on while the hub is away
+
+
+def run(url: str, key: str, folder: Path, *, ca: Path | None = None, device: str = "auto") -> None:
+    """Do the hub's jobs for ever. `folder` holds the job in hand, so that it goes on after a restart."""
+    link, folder = _Link(url, key, ca), folder.expanduser().resolve()
+    with _own(folder) as name:
+        while True:
+            answer = link.call("POST", work.CLAIM, work.Claim(worker=name))
+            if answer.status_code == 404:
+                raise UsageError(f"there is no unrain hub at {url}")
+            task = work.Task.model_validate(found) if (found := answer.json()) else None
+            desk = folder / f"unrain-job-{digest_of(answer.content)[:16]}"
+            for stale in set(folder.glob("unrain-job-*")) - {desk}:  # they hold the sites' pictures
+                shutil.rmtree(stale)
+            if task:
+                _attempt(link, task, name, work.Desk(desk), device)
+            else:
+                time.sleep(IDLE_SECONDS)
+
+
+@contextmanager
+def _own(folder: Path) -> Iterator[str]:
+    """Lock the folder, and yield the name of the worker that lives in it."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (folder / "worker.id").open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another worker uses {folder}: give this one a --dir of its own") from None
+        if not file.tell():
+            print(secrets.token_hex(3), file=file, flush=True)
+        file.seek(0)
+        yield f"{socket.gethostname()[:64]}-{file.read().strip()}"
+
+
+def _attempt(link: _Link, task: work.Task, name: str, desk: work.Desk, device: str) -> None:
+    log.info("job %d: started", task.job)
+    try:
+        with _Lease(link, task, name) as lease:
+            try:
+                result = _work(link, lease, desk, device)
+            except _DismissedError:
+                raise
+            except Exception as error:  # the job fails, and the worker lives on
+                log.error("job %d: %s", task.job, error, exc_info=not isinstance(error, UnrainError | OSError))
+                failure = work.Failed(worker=name, reason=str(error)[:1000], final=isinstance(error, InputError))
+                link.call("POST", work.FAILURE.format(job=task.job), failure)
+                return
+            link.call("POST", work.RESULT.format(job=task.job), result)
+            log.info("job %d: the gate %s its model", task.job, "passed" if result.verdict.passed else "refused")
+    except _DismissedError:
+        log.info("job %d: no longer this worker's", task.job)
+
+
+def _work(link: _Link, lease: _Lease, desk: work.Desk, device: str) -> work.Result:
+    from unrain.hub.learning.study import study
+
+    task = lease.task
+    desk.folder.mkdir(mode=0o700, exist_ok=True)
+    for sample in (sample for site in task.sites for sample in site.samples):
+        answer = link.call("GET", work.SAMPLE.format(sample=sample))
+        if answer.is_success:
+            write_atomic(desk.sample(sample), answer.content)
+        else:  # it was deleted after the job was planned
+            desk.sample(sample).unlink(missing_ok=True)
+    for files in {task.parent, task.general, *(site.running for site in task.sites)}:
+        for digest, place in ((files.model, desk.model), (files.checkpoint, desk.checkpoint)):
+            data = link.call("GET", work.FILE.format(digest=digest)).content
+            if digest_of(data) != digest:
+                raise InputError(f"the library's file {digest} is missing or damaged")
+            write_atomic(place(digest), data)
+
+    path, verdict = study(task, desk, lease.report, device)
+    model, checkpoint = (_upload(link, file.read_bytes()) for file in (path, path.with_suffix(".safetensors")))
+    return work.Result(
+        worker=lease.latest.worker, files=work.Files(model=model, checkpoint=checkpoint), verdict=verdict
+    )
+
+
+def _upload(link: _Link, data: bytes) -> str:
+    link.call("PUT", work.FILE.format(digest=digest_of(data)), data)
+    return digest_of(data)
