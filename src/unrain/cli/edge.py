@@ -1,0 +1,36 @@
+"""`unrain edge`: the camera side."""
+
+import logging
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unrain.errors import needs_extra
+
+
+def command(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The cameras, and the hub if there is one.")],
+    check: Annotated[bool, typer.Option("--check", help="Check the config, say what it means, and stop.")] = False,
+) -> None:
+    """Derain cameras around the clock, and let a hub improve their model."""
+    with needs_extra("edge"):
+        from unrain.edge.config import load_config
+        from unrain.edge.runner import running
+
+    settings = load_config(config)
+    for name, camera in settings.cameras.items():
+        print(f"{name}: {camera.summary()}", flush=True)
+    if check:
+        return
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("unrain").setLevel(logging.INFO)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with running(settings) as address:
+        print(f"Status at {address.url}/status, metrics at {address.url}/metrics", flush=True)
+        while not stop.wait(1):
+            pass

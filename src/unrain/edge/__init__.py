@@ -1,0 +1,1 @@
+"""The camera side: derain locally, upload samples of what is new, and install signed updates."""

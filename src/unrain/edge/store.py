@@ -1,0 +1,65 @@
+"""The edge's data folder, and the small records in it."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from unrain.errors import UsageError
+from unrain.files import write_atomic
+
+log = logging.getLogger("unrain.edge")
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """Write a file that is there, whole, after a power cut."""
+    write_atomic(path, data)
+    if sys.platform != "win32":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+class Record(BaseModel):
+    """A JSON file. Every field has a default, which is how things stand before the file exists."""
+
+    format: Literal[1] = 1
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read the file. One that cannot be understood is set aside, since no record is worth stopping a camera for."""
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return cls()
+        except ValidationError:
+            aside = path.replace(path.with_suffix(".unreadable"))
+            log.error("%s is damaged or from a later release of unrain; it is now %s", path, aside.name)
+            return cls()
+
+    def save(self, path: Path) -> None:
+        write_durably(path, self.model_dump_json(indent=1).encode())
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keep other edges out of the data folder, and clear away what a killed one had half written."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        held = FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise UsageError(f"data_dir: another edge is using {folder}") from None
+    except OSError as error:
+        raise UsageError(f"data_dir: cannot use {folder}: {error.strerror}") from error
+    with held:
+        for partial in folder.rglob(".unrain-*.part"):
+            partial.unlink()
+        yield
