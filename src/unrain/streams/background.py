@@ -1,0 +1,66 @@
+"""The still scene behind the rain: a running median of each pixel, which follows the light."""
+
+from collections import deque
+from functools import reduce
+
+import cv2
+import numpy as np
+
+from unrain.media.video.picture import Plane, Planes
+from unrain.streams.cells import CELL, spread
+
+MEMORY = 4
+"""Frames that are kept. Rain seldom covers a pixel in all of them."""
+
+_RATE = 0.1
+_DARKER, _BRIGHTER = 6, 4  # The most that a frame can pull, in levels. Rain pulls only upward, so that counts less.
+_LIGHT = 4  # The most that the light is followed in one frame, in levels.
+_LIGHT_CELLS = 8
+
+
+class Background:
+    """Call `see` with each frame, and then `learn`."""
+
+    def __init__(self, first: Planes) -> None:
+        self._exact = [plane.astype(np.float32) for plane in first]
+        self._recent = deque([first[0]] * MEMORY, maxlen=MEMORY)
+        self.planes = self.frame = first
+        self.previous = self.darkest = self.brightest = first[0]
+
+    def see(self, frame: Planes, known: Plane) -> None:
+        """Take in a frame. `known` marks the cells whose background can be trusted."""
+        self.frame, self.previous = frame, self._recent[-1]
+        self._recent.append(frame[0])
+        self.darkest, self.brightest = reduce(cv2.min, self._recent), reduce(cv2.max, self._recent)
+        self._follow_light(frame[0], known)
+        self.planes = tuple(cv2.convertScaleAbs(plane) for plane in self._exact)
+
+    def learn(self, still: Plane, replaced: Plane) -> None:
+        """Move towards the frame in the `still` cells, and start again from recent frames in the `replaced` ones."""
+        fresh = (self.darkest, *self.frame[1:])
+        for exact, old, new, start in zip(self._exact, self.planes, self.frame, fresh, strict=True):
+            near = cv2.min(cv2.max(new, cv2.subtract(old, _DARKER)), cv2.add(old, _BRIGHTER))  # type: ignore[call-overload]
+            cv2.copyTo(old, spread(cv2.bitwise_not(still), old), near)
+            cv2.accumulateWeighted(near, exact, _RATE)
+            if cv2.hasNonZero(replaced):
+                cv2.accumulateWeighted(start, exact, 1, spread(replaced, old))
+
+    def within(self, slack: Plane) -> Planes:
+        """The background, but at most `slack` brighter than the frame, or darker than the last few: no ghosts."""
+        floor, ceiling = cv2.subtract(self.darkest, slack), cv2.add(self.frame[0], slack)
+        return cv2.min(cv2.max(self.planes[0], floor), ceiling), *self.planes[1:]
+
+    def _follow_light(self, luma: Plane, known: Plane) -> None:
+        """Add any small, broad change at once: a cloud, a shadow, the camera's exposure."""
+        exact = self._exact[0]
+        change = luma[::CELL, ::CELL] - exact[::CELL, ::CELL]
+        weight = ((np.abs(change) < 3 * _LIGHT) & (known > 0)).astype(np.float32)
+        size = (-(-change.shape[1] // _LIGHT_CELLS), -(-change.shape[0] // _LIGHT_CELLS))
+        total, count = (
+            cv2.blur(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), (3, 3))
+            for plane in (change.clip(-_LIGHT, _LIGHT) * weight, weight)
+        )
+        light = total / (count + 0.05)
+        light -= light.clip(-0.5, 0.5)
+        if light.any():
+            exact += cv2.resize(light, luma.shape[::-1])

@@ -1,0 +1,121 @@
+"""Deraining one frame after another: from the known background where that is sure, and by the network elsewhere."""
+
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unrain.inference import apply
+from unrain.media.video.picture import Picture, Plane, Planes
+from unrain.streams.cells import CELL, box, spread
+from unrain.streams.options import VideoOptions
+from unrain.streams.rain import rain_of
+from unrain.streams.scene import Scene, View
+
+DRY_CHECK = 8
+"""While a still scene shows no rain and the network finds none, the network looks at one frame in this many."""
+
+_SMALL = 7  # Cells across of a moving thing that the network is kept away from, as it might take it for a drop.
+_CONTEXT = 6  # Cells that the network sees all round what it is to clean.
+_RUN_COST = 64 * 64  # What one more run of the network costs, in pixels.
+
+Crop = tuple[slice, slice]
+_WHOLE = [(slice(0, None), slice(0, None))]
+
+
+class Network(Protocol):
+    """What is needed of a model."""
+
+    def residual(self, rgb: NDArray[np.uint8]) -> NDArray[np.int16]:
+        """Clean minus rainy, in 8-bit levels."""
+
+
+class Cleaner:
+    """Takes the frames of one video in order. It looks only at the past, so it serves cameras too."""
+
+    def __init__(self, options: VideoOptions) -> None:
+        self._options = options
+        self._scene = Scene()
+        self._network: Network | None = None
+        self._rest = 0
+
+    def __call__(self, picture: Picture, network: Network) -> tuple[Picture, float]:
+        """The picture without rain, and how hard it rained. A network that is new here sees the whole picture."""
+        view = self._scene.look(picture.levels) if self._options.temporal else None
+        known, self._network = network is self._network, network
+        if view is not None and view.dry and known and self._rest:
+            self._rest -= 1
+            return picture, 0.0
+        small, large = _by_size(view.moving) if view else (None, None)
+        crops = _crops(large) if view and view.raining and known and large is not None else _WHOLE
+        levels = _by_network(picture, network, crops)
+        found = crops is not _WHOLE or cv2.norm(levels[0], picture.levels[0], cv2.NORM_INF)
+        self._rest = 0 if found else DRY_CHECK - 1
+        if view and small is not None:
+            _copy(picture.levels, small, levels, view)
+            if view.raining:
+                levels = _over_background(levels, view)
+        rain = rain_of(cv2.subtract(levels[0][::2], picture.levels[0][::2], dtype=cv2.CV_16S))
+        return picture.changed(levels, self._options.strength), rain
+
+
+def _by_size(moving: Plane) -> tuple[Plane, Plane]:
+    """The cells of small moving things, and those of the others."""
+    outlines, _ = cv2.findContours(moving, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    small = np.zeros_like(moving)
+    cv2.drawContours(small, [line for line in outlines if max(cv2.boundingRect(line)[2:]) <= _SMALL], -1, (255,), -1)
+    return small & moving, moving & ~small
+
+
+def _crops(cells: Plane) -> list[Crop]:
+    """Parts of the frame that cover the marked cells, or the whole of it if that costs no more."""
+    reach = cv2.dilate(cells, box(2 * _CONTEXT + 1, 2 * _CONTEXT + 1))
+    outlines, _ = cv2.findContours(reach, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    boxes = [[CELL * side for side in cv2.boundingRect(outline)] for outline in outlines]
+    if sum(width * height + _RUN_COST for _, _, width, height in boxes) >= cells.size * CELL**2:
+        return _WHOLE
+    return [(slice(top, top + height), slice(left, left + width)) for left, top, width, height in boxes]
+
+
+def _by_network(picture: Picture, network: Network, crops: list[Crop]) -> Planes:
+    """New planes of levels, with the network's residual added inside the crops."""
+    levels = tuple(plane.copy() for plane in picture.levels)
+    if not crops:
+        return levels
+    rgb = picture.rgb()
+    for crop in crops:
+        steps = picture.to_planes(network.residual(rgb[crop]))
+        for plane, source, step in zip(levels, picture.levels, steps, strict=True):
+            part = tuple(
+                slice(edges.start // (by := round(whole / own)), edges.stop and edges.stop // by)
+                for edges, whole, own in zip(crop, levels[0].shape, plane.shape, strict=True)
+            )
+            if step.shape != source[part].shape:
+                step = cv2.resize(step, source[part].shape[::-1], interpolation=cv2.INTER_AREA)
+            plane[part] = apply(source[part], step)
+    return levels
+
+
+def _copy(sources: Planes, cells: Plane, levels: Planes, view: View) -> None:
+    """Overwrite `levels` with `sources` in the marked cells."""
+    if cv2.hasNonZero(cells):
+        for source, plane, like in zip(sources, levels, view.background, strict=False):
+            cv2.copyTo(_cut(source, plane), _cut(spread(cells, like), plane), plane)
+
+
+def _over_background(levels: Planes, view: View) -> Planes:
+    """`levels` where things move and the background elsewhere. They fade into each other, or shadows would get edges."""
+    luma, behind = levels[0], view.background[0]
+    if cv2.hasNonZero(view.busy):
+        halo = cv2.blur(cv2.dilate(view.busy, box(5, 5)), (5, 5))
+        weight = _cut(spread(halo | view.moving, behind), luma)
+        blend = cv2.add(cv2.multiply(luma, weight, scale=1 / 255), cv2.multiply(_cut(behind, luma), ~weight, scale=1 / 255))
+        _copy(view.background, ~view.moving, levels, view)
+        return blend, *levels[1:]
+    _copy(view.background, ~view.moving, levels, view)
+    return levels
+
+
+def _cut(padded: Plane, like: Plane) -> Plane:
+    return padded[: like.shape[0], : like.shape[1]]

@@ -1,0 +1,190 @@
+"""A live pipeline: a thread each for the camera, for deraining and for the output, with no waiting between them."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from threading import Event, Thread
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unrain.media.video.camera import Camera, reason
+from unrain.media.video.outlet import Outlet
+from unrain.streams.cleaner import Cleaner, Network
+from unrain.streams.feed import FAULTS, QUEUE, Arrival, BackOff, Feed, log
+from unrain.streams.options import DEFAULTS, VideoOptions
+from unrain.streams.queues import Newest
+from unrain.streams.rain import level_of
+from unrain.streams.status import Seen, Status
+
+_RECENT = 50  # Frames that the rates in a status are taken over.
+
+
+class Live:
+    """Derains a camera until it is stopped, whatever happens to the camera or the output.
+
+    `model` can be replaced at any time, and serves from the next frame. `tap` is called with every derained frame,
+    in the thread that derains. A video file as `source` is played at its own pace: once, or with `loop` for ever.
+    """
+
+    def __init__(
+        self,
+        source: str | Path,
+        model: Network,
+        *,
+        output: str | Path | None = None,
+        options: VideoOptions = DEFAULTS,
+        tap: Callable[[Seen], None] | None = None,
+        loop: bool = False,
+        timeout: float = 10.0,
+    ) -> None:
+        self.model = model
+        self._stop, self._ended = Event(), Event()
+        self._feed = Feed(Camera(str(source), timeout), self._stop, loop=loop)
+        self._outlet = None if output is None else Outlet(output, options.encoding, timeout)
+        self._cleaned: Newest[Arrival] = Newest(QUEUE)
+        self._cleaner, self._tap, self._timeout = Cleaner(options), tap, timeout
+        self._frames = self._unsent = 0
+        self._size = (0, 0)
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT)
+        self._delays: deque[float] = deque(maxlen=_RECENT)
+        self._guard = _Guard(model, self._feed.camera.name)
+        self._output_error: str | None = None
+        self._failure: BaseException | None = None
+        self._started = False
+
+    def start(self) -> Self:
+        """Connect and derain, in the background."""
+        stages = (
+            (self._feed.run, self._feed.pictures.close),
+            (self._derain, self._cleaned.close),
+            (self._send, self._ended.set),
+        )
+        if not self._started:
+            self._started = True
+            for stage in stages:
+                Thread(target=self._run, args=stage, name="unrain-live", daemon=True).start()
+        return self
+
+    def stop(self) -> None:
+        """Send on the frames that are under way, and close the output."""
+        self._stop.set()
+        self._feed.pictures.close()
+        if not self._started:
+            self._ended.set()
+        self._ended.wait(max(2 * self._timeout, 20))
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for the end, and say whether it came. Raises whatever error brought it."""
+        ended = self._ended.wait(timeout)
+        if self._failure is not None:
+            raise self._failure
+        return ended
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def status(self) -> Status:
+        """How it is going."""
+        feed, recent, delays = self._feed, self._recent.copy(), self._delays.copy()
+        state = "stopped" if self._ended.is_set() else feed.state
+        running = state == "running" and len(recent) > 1
+        rain = fmean(level for _, level in recent) if recent else 0.0
+        return Status(
+            source=feed.camera.name,
+            state=state,
+            frames=self._frames,
+            dropped=feed.pictures.dropped + self._cleaned.dropped + self._unsent,
+            reconnects=feed.reconnects,
+            model_errors=self._guard.errors,
+            received_bytes=feed.camera.received_bytes,
+            fps=(len(recent) - 1) / max(time.monotonic() - recent[0][0], 1e-3) if running else 0.0,
+            delay_ms=1000 * fmean(delays) if delays else 0.0,
+            rain=rain,
+            rain_level=level_of(rain),
+            width=self._size[0],
+            height=self._size[1],
+            model=getattr(self.model, "name", ""),
+            error=reason(self._failure) if self._failure else feed.error or self._output_error,
+        )
+
+    def _run(self, stage: Callable[[], None], then: Callable[[], None]) -> None:
+        try:
+            stage()
+        except Exception as error:
+            self._failure = error
+            self._stop.set()
+            self._feed.pictures.close()
+        finally:
+            then()
+
+    def _derain(self) -> None:
+        for arrival in self._feed.pictures:
+            if self._guard.model is not (model := self.model):
+                self._guard = _Guard(model, self._feed.camera.name, self._guard.errors)
+            clean, rain = self._cleaner(arrival.picture, self._guard)
+            seen = Seen(self._frames, clean.time, rain, arrival.picture, clean)
+            self._cleaned.put(Arrival(clean, arrival.at))
+            self._recent.append((time.monotonic(), rain))
+            self._frames, self._size = self._frames + 1, clean.size
+            if self._tap:
+                try:
+                    self._tap(seen)
+                except Exception:
+                    log.exception("%s: the tap failed", self._feed.camera.name)
+
+    def _send(self) -> None:
+        back_off, since = BackOff(self._stop), time.monotonic()
+        try:
+            for arrival in self._cleaned:
+                if self._outlet and (self._stop.is_set() and self._output_error):
+                    self._unsent += 1
+                elif self._outlet and not self._write(self._outlet, arrival):
+                    self._unsent += 1
+                    back_off.wait(arrival.at - since)
+                    since = float("inf")
+                else:
+                    since = min(since, arrival.at)
+                    self._delays.append(time.monotonic() - arrival.at)
+        finally:
+            if self._outlet:
+                self._outlet.close()
+
+    def _write(self, outlet: Outlet, arrival: Arrival) -> bool:
+        sound = [self._feed.sound.popleft() for _ in range(len(self._feed.sound))]
+        try:
+            outlet.write(arrival.picture, sound, self._feed.camera)
+            fault = None
+        except FAULTS as error:
+            fault = f"cannot write to {outlet.name}: {reason(error)}"
+            outlet.close()
+        if fault and fault != self._output_error:
+            log.warning("%s; trying again", fault)
+        while outlet.notes:
+            log.warning("%s: %s", outlet.name, outlet.notes.pop())
+        self._output_error = fault
+        return fault is None
+
+
+class _Guard:
+    """A model whose failure leaves a frame as it is, so that the camera goes on."""
+
+    def __init__(self, model: Network, camera: str, errors: int = 0) -> None:
+        self.model, self.errors = model, errors
+        self._camera, self._logged = camera, False
+
+    def residual(self, rgb: NDArray[np.uint8]) -> NDArray[np.int16]:
+        try:
+            return self.model.residual(rgb)
+        except Exception as error:
+            self.errors += 1
+            if not self._logged:
+                log.error("%s: the model failed: %s", self._camera, error)
+            self._logged = True
+            return np.zeros(rgb.shape, np.int16)

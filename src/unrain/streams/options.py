@@ -1,0 +1,25 @@
+"""What a user can choose about a video or a camera."""
+
+from dataclasses import dataclass, field
+
+from unrain.errors import UsageError
+from unrain.media.video import Encoding
+
+MODEL_THREADS = None
+"""Threads to open a model with for one video: all, as the network is the slowest stage whenever it runs."""
+
+
+@dataclass(frozen=True)
+class VideoOptions:
+    """`strength` scales the whole change. Without `temporal`, each frame is derained as a photo would be."""
+
+    strength: float = 1.0
+    temporal: bool = True
+    encoding: Encoding = field(default_factory=Encoding)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.strength <= 2:
+            raise UsageError(f"strength must be from 0 to 2, not {self.strength}")
+
+
+DEFAULTS = VideoOptions()
