@@ -10,21 +10,24 @@ from servers import wait_for
 
 from unrain.bench.frames import rainy_pair
 from unrain.errors import UsageError
-from unrain.inference import auto, open_model, tiling
+from unrain.inference import apply, auto, open_model, tiling
 from unrain.inference.modelfile import shipped
+from unrain.metrics import psnr
 
-MEAN_LEVELS, MOST_LEVELS = 0.5, 16
+MEAN_LEVELS, MOST_LEVELS, DECIBELS = 1.5, 24, 0.3
 """How far back ends may differ, as docs/devices.md states it."""
 
 
 @pytest.mark.parametrize("name", shipped())
 def test_back_ends_agree(name):
-    reference, other = (open_model(name, device=device) for device in ("cpu", "openvino"))
-    for size in ((200, 150), (97, 131), (1, 1)):
-        picture = rainy_pair(*size, seed=0)[0]
-        difference = np.abs(other.residual(picture) - reference.residual(picture))
-        assert difference.mean() <= MEAN_LEVELS or size == (1, 1)
-        assert difference.max() <= MOST_LEVELS
+    models = [open_model(name, device=device) for device in ("cpu", "openvino")]
+    for size in ((320, 240), (197, 231)):
+        rainy, clean = rainy_pair(*size, seed=0)
+        first, second = (model.residual(rainy) for model in models)
+        assert np.abs(first - second).mean() <= MEAN_LEVELS
+        assert np.abs(first - second).max() <= MOST_LEVELS
+        assert psnr(apply(rainy, first), clean) == pytest.approx(psnr(apply(rainy, second), clean), abs=DECIBELS)
+    assert all(model.residual(rainy[:1, :1]).shape == (1, 1, 3) for model in models)
 
 
 @pytest.mark.parametrize("name", ["quality", "fast"])

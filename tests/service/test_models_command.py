@@ -19,4 +19,4 @@ def test_a_files_card_is_shown_as_plain_text(cli, tmp_path):
     nodes = [helper.make_node("Neg", ["x"], ["y"])]
     path = toy_models.save(tmp_path / "mine.onnx", nodes, {}, ModelInfo(multiple=1, context=0, card=card))
     text = cli("models", path).stdout
-    assert all(part in text for part in ("[/bold] :smile: ?[2J", "dry: 51.23", "stages.0.steps: 7"))
+    assert all(part in text for part in ("[/bold] :smile: ?[2J", "dry: 51.23", "stages.0: steps: 7"))

@@ -44,6 +44,7 @@ def test_memory_stays_flat_over_mixed_requests():
             statuses.update(pool.map(send, range(first, first + ROUND)))
             megabytes.append(round(metric(client, "process_resident_memory_bytes") / 1e6))
         print(f"\n{dict(statuses)}; MB after each {ROUND} requests: {megabytes}")
-        assert statistics.median(megabytes[-5:]) <= 1.1 * statistics.median(megabytes[5:10])
+        # The allocator's pools fill during the first half. After it, 10 % is about 5 kB a request.
+        assert statistics.median(megabytes[-3:]) <= 1.1 * statistics.median(megabytes[8:11])
         assert metric(client, "process_open_fds") < 40
         assert metric(client, "unrain_requests_held") == 0

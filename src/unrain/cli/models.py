@@ -30,7 +30,9 @@ def command(
     console = Console(markup=False, emoji=False, highlight=False)
     for model in models:
         facts = {"network": model.info.net, "file": f"{model.path} ({model.path.stat().st_size / 1e6:.1f} MB)"}
-        card = model.info.card | facts | ({"sha256": model.digest} if names else {"recipe": None})
+        card = {key: value for key, value in model.info.card.items() if key != "recipe"} | facts
+        if names:
+            card |= {"sha256": model.digest, "recipe": model.info.card.get("recipe")}
         table = Table(box=None, show_header=False)
         table.add_column(style="dim")
         table.add_column(overflow="fold")
@@ -43,9 +45,9 @@ def command(
 
 
 def _lines(value: Any, label: str = "") -> Iterator[str]:
-    """Nested values, one a line, each after its dotted key."""
+    """Nested values, each after its dotted key: one a line, or a line for each table in a list."""
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        value = dict(enumerate(value))
+        value = {index: ", ".join(_lines(item)) for index, item in enumerate(value)}
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _lines(item, f"{label}.{key}" if label else str(key))
