@@ -15,7 +15,7 @@ from unrain.inference import Model, apply, open_model
 from unrain.inference.modelfile import resolve
 from unrain.media import pictures
 from unrain.media.metadata import Metadata
-from unrain.media.raster import Picture, Pixels, bands, full_scale
+from unrain.media.raster import Picture, Pixels, bands, full_scale, in_rows
 
 MAX_STRENGTH = 2.0
 AnyPicture = TypeVar("AnyPicture", NDArray[Any], Image.Image, bytes)
@@ -55,12 +55,14 @@ class Derainer:
         """Remove the rain in place. With `mask`, return an upright map of it: 8 times the change at full strength."""
         check_strength(strength)
         residual = self.model.residual(picture.rgb())
-        colours = picture.upright()
-        rain = np.empty(residual.shape[:2], np.uint8) if mask else None
+        colours, change = picture.pixels[..., : picture.colours], picture.as_stored(residual)
         for rows in bands(colours):
-            colours[rows] = _corrected(colours[rows], residual[rows], strength)
-            if rain is not None:
-                rain[rows] = cv2.convertScaleAbs(cv2.transform(np.abs(residual[rows]) * _MASK_GAIN, _LUMA))
+            colours[rows] = _corrected(colours[rows], in_rows(change[rows]), strength)
+        if not mask:
+            return None
+        rain = np.empty(residual.shape[:2], np.uint8)
+        for rows in bands(rain):
+            rain[rows] = cv2.convertScaleAbs(cv2.transform(np.abs(residual[rows]), _LUMA * _MASK_GAIN))
         return rain
 
     def _array(self, array: Pixels, strength: float) -> Pixels:

@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import av
 import numpy as np
 from inference import toy_models
 from onnx.helper import make_node
@@ -48,6 +49,23 @@ def photos(*names):
     for path in map(Path, names):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(saved(scene()[0], Image.registered_extensions().get(path.suffix.lower(), "PNG")))
+
+
+def clip(path, frames=6):
+    """Write a video of the rainy scene."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("libx264", rate=25, width=64, height=48, options={"crf": "10"})
+        for index in range(frames):
+            rainy, clean = scene()
+            pixels = clean + np.roll(rainy - clean, index % 3, axis=1)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        file.mux(stream.encode())
+
+
+def frames(path):
+    with av.open(str(path)) as file:
+        return [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]
 
 
 def listing(folder="."):

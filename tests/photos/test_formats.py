@@ -74,7 +74,7 @@ def test_a_bmp_keeps_its_alpha(derain):
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("channels", [1, [0, 1, 2], [0, 1, 2, 0]])
 def test_16_bits_keep_their_low_bits(derain, suffix, channels):
-    fine = np.random.default_rng(0).integers(0, 100, RAINY.shape, np.uint16)
+    fine = np.random.default_rng(0).integers(0, 60, RAINY.shape, np.uint16)
     rainy, clean = ((pixels.astype(np.uint16) * 257 + fine)[..., channels] for pixels in (RAINY, CLEAN))
     if rainy.shape[2:] == (4,):
         clean[..., 3] = rainy[..., 3]

@@ -174,7 +174,7 @@ def _camera(source: str, output: str, settings: "Settings") -> None:
 
     logging.basicConfig(format="unrain: %(message)s")
     logging.getLogger("unrain.streams").setLevel(logging.INFO)
-    model = open_model(settings.model_for(video=True), device=settings.device, threads=streams.MODEL_THREADS)
+    model = open_model(settings.model_for(video=True), device=settings.device)
     options = streams.VideoOptions(settings.strength, settings.temporal, settings.encoding)
     with suppress(KeyboardInterrupt), streams.Live(source, model, output=output, options=options) as live:
         print(f"Deraining {redact(source)} (Ctrl-C stops it)", flush=True)

@@ -3,6 +3,7 @@
 import logging
 import socket
 import tempfile
+import uuid
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,7 +60,7 @@ def run(jobs: list[Job], settings: Settings, models: Models) -> Iterator[Outcome
     batches.extend(photos[start : start + size] for start in range(0, len(photos), size))
     needs: dict[str, Any] = {"num_gpus": 0.25, "max_calls": 0} if settings.device == "cuda" else {}
     task = ray.remote(num_cpus=1, max_retries=_RETRIES, **needs)(_derain)
-    run_id, running = ray.get_runtime_context().get_job_id(), dict[Any, list[Job]]()
+    run_id, running = uuid.uuid4().hex, dict[Any, list[Job]]()
     while batches or running:
         while batches and len(running) < _LEAST_QUEUED + cores * _TASKS_A_CORE:
             batch = batches.popleft()

@@ -50,10 +50,9 @@ class Ledger:
 
     def origin(self, target: Place, stat: Stat) -> Origin | None:
         """Where an existing file came from, or None if no run wrote it."""
-        for origin, replaces in reversed(self._history.get(self._relative(target), [])):
-            if replaces != [stat.size, stat.modified]:  # or else that run never got to it
-                return origin
-        return None
+        runs = self._history.get(self._relative(target), [])
+        # A run that meant to replace this very file never got to it.
+        return next((origin for origin, replaces in reversed(runs) if replaces != [stat.size, stat.modified]), None)
 
     def promise(self, target: Place, origin: Origin, replaces: Stat | None) -> None:
         """Note that this run will write `target`."""

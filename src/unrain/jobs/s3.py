@@ -103,8 +103,9 @@ class Bucket:
     def _client(self) -> Iterator[S3Store]:
         try:
             yield _connect(self.bucket, self.access)
-        except BaseError as error:
-            raise OSError(f"s3://{self.bucket}: {str(error).splitlines()[0]}") from error
+        except (BaseError, ValueError) as error:
+            reason = str(error).splitlines()[0].partition(": <")[0]  # without the server's XML
+            raise OSError(f"s3://{self.bucket}: {reason}") from error
 
 
 @functools.cache

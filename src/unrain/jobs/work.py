@@ -81,9 +81,12 @@ class Worker:
 
         settings, target = self.settings, job.targets[CLEAN]
         options = streams.VideoOptions(settings.strength, settings.temporal, settings.encoding)
-        model = self.models.get(video=True, threads=streams.MODEL_THREADS).model
+        model = self.models.get(video=True).model
         with target.store.stage(target.path) as staged:
-            report = streams.derain_file(path, staged, model, options, progress=progress)
+            try:
+                report = streams.derain_file(path, staged, model, options, progress=progress)
+            except UnrainError as error:  # it names the files by their paths here, which may be scratch copies
+                return Outcome(job.source, str(error).replace(str(staged), str(target)).replace(str(path), "it"))
         return Outcome(job.source, report.damage, tuple(report.notes))
 
 

@@ -96,7 +96,7 @@ def write(picture: Picture, file: BinaryIO, kind: Format | None = None) -> None:
     if max(picture.pixels.shape) > _LONGEST_SIDE.get(kind, MAX_PIXELS):
         raise InputError(f"a side of a {kind.name} can be {_LONGEST_SIDE[kind]} pixels at most: write a PNG")
     if kind in (Format.BMP, Format.GIF) and picture.metadata.orientation != 1:
-        picture = Picture(picture.upright(alpha=True), kind)
+        picture = Picture(picture.upright(), kind)
     try:
         _codec(kind).write(picture, file)
     except (pyvips.Error, ValueError, TypeError, RuntimeError, struct.error) as error:

@@ -1,10 +1,12 @@
 """A decoded picture: its pixels as they were stored, and what must be written back with them."""
 
 import enum
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -71,17 +73,21 @@ class Picture:
         """Whether a channel follows the colours."""
         return bool(self.pixels.shape[2] > self.colours)
 
-    def upright(self, *, alpha: bool = False) -> Pixels:
-        """A view of the colours, and of alpha if asked for, turned as a viewer would show them."""
-        orientation = self.metadata.orientation
-        view = self.pixels if alpha else self.pixels[..., : self.colours]
-        if orientation >= 5:
-            view = view.swapaxes(0, 1)
-        return view[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    def upright(self) -> Pixels:
+        """A view of the pixels, turned as a viewer would show them."""
+        return _turned(self.pixels, self.metadata.orientation)
+
+    def as_stored(self, upright: Pixels) -> Pixels:
+        """A view of an upright array, turned to lie as `pixels` do."""
+        return _turned(upright, {6: 8, 8: 6}.get(self.metadata.orientation, self.metadata.orientation))
 
     def rgb(self) -> NDArray[np.uint8]:
         """The picture as a model sees it: upright 8-bit RGB. It may share memory with `pixels`."""
-        view = convert(self.upright(), np.uint8)
+        if self.pixels.dtype == np.uint16:  # its high bytes, which take no memory
+            pixels = self.pixels.view(np.uint8)[..., sys.byteorder == "little" :: 2]
+        else:
+            pixels = convert(self.pixels, np.uint8)
+        view = _turned(pixels[..., : self.colours], self.metadata.orientation)
         if not self.cmyk:
             return view if self.colours == 3 else np.broadcast_to(view, (*view.shape[:2], 3))
         rgb = np.empty((*view.shape[:2], 3), np.uint8)
@@ -96,6 +102,19 @@ class Picture:
             low, high = self.pixels.min(), self.pixels.max()
             if not -0.25 <= low <= high <= 1.5:
                 raise InputError(f"float pixels must run from 0 to 1, and these run from {low:g} to {high:g}")
+
+
+def _turned(pixels: Pixels, orientation: int) -> Pixels:
+    view = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
+    return view[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def in_rows(view: Pixels) -> Pixels:
+    """A turned view of RGB with its rows in order in memory. OpenCV turns several times as fast as numpy copies."""
+    if abs(view.strides[0]) < abs(view.strides[1]):
+        rows, columns = (1 if stride > 0 else -1 for stride in view.strides[:2])
+        view = cv2.transpose(view[::rows, ::columns].swapaxes(0, 1))[::rows, ::columns]
+    return cv2.flip(view[:, ::-1], 1) if view.strides[1] < 0 else view
 
 
 def bands(pixels: Pixels) -> Iterator[slice]:

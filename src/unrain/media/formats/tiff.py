@@ -107,7 +107,7 @@ def _join(tags: Image.Exif, file: BinaryIO) -> None:
     (theirs,) = struct.unpack(f"{order}2xI", file.read(6))
     ours = _align(file)
     file.write(tags.tobytes(ours)[len(EXIF_PREFIX) + 8 :])
-    entries = {}
+    entries: dict[int, bytes] = {}
     for directory in (theirs, ours):
         file.seek(directory)
         (count,) = struct.unpack(f"{order}H", file.read(2))

@@ -1,0 +1,145 @@
+"""`--ray` and s3://, on a real Ray cluster and a real S3 server."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from photos.clusters import ray_cluster
+from photos.samples import FILES, clip, frames, listing, opened, photos, saved, scene
+from servers import free_port, running, s3, wait_for
+
+from unrain import api
+from unrain.jobs import cluster as tasks
+from unrain.jobs.job import CLEAN, Job, Settings
+from unrain.jobs.places import Place
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with ray_cluster() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    with s3() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3_server.store()
+
+
+def mixed(folder):
+    photos(*(f"{folder}/{name}" for name in ("a.jpg", "sub/b é+#%.png", "sub/c.tif", "._a.jpg")))
+    shutil.copy(FILES / "deep.heic", folder)
+    clip(f"{folder}/sub/d.mp4")
+    Path(folder, "bad.jpg").write_text("hello")
+
+
+def contents(folder):
+    return {name: Path(folder, name).read_bytes() for name in listing(folder)}
+
+
+def objects(bucket, prefix):
+    keys = [entry["path"] for entry in bucket.list(prefix).collect() if not entry["path"].endswith(".unrain.jsonl")]
+    return {key.removeprefix(f"{prefix}/"): bytes(bucket.get(key).bytes()) for key in keys}
+
+
+def test_a_cluster_writes_what_a_local_run_does(run, cli, wiper, cluster):
+    mixed("in")
+    local = run("in", "-o", "local", "--mask", "--strength", 0.7)
+    options = ["--mask", "--strength", 0.7, "--device", "cpu", "--model", wiper, "--ray", cluster.address]
+    result = cli("run", "in", "-o", "ray", *options, env=cluster.environment)
+    assert (result.returncode, result.stderr) == (1, local.err)
+    assert len(listing("ray")) == 9
+    assert contents("ray") == contents("local")
+    assert "skipped 5" in run("in", "-o", "ray", "--mask", "--strength", 0.7).out
+
+
+def test_from_and_to_s3(run, cli, wiper, cluster, s3_server, bucket):
+    mixed("in")
+    for name, content in contents("in").items():
+        bucket.put(f"in/{name}", content)
+    bucket.put("in2/other.png", saved(scene()[0], "PNG"))
+    run("in", "-o", "local")
+    options = ["--device", "cpu", "--model", wiper, "--ray", cluster.address]
+    result = cli("run", "s3://unrain/in", *options, env=cluster.environment | s3_server.environment)
+    assert result.returncode == 1
+    assert result.stderr.startswith("unrain: s3://unrain/in/bad.jpg: it is not a picture")
+    assert objects(bucket, "in.unrain") == contents("local")
+    assert "skipped 5" in run("s3://unrain/in/").out
+    assert "other settings" in run("s3://unrain/in/", "--strength", 0.5).err
+
+
+def test_s3_needs_no_cluster(run, bucket, monkeypatch):
+    photos(*(f"in/{index}.png" for index in range(25)))
+    assert run("in", "-o", "s3://unrain/many").code == 0
+    assert "skipped 25" in run("in", "-o", "s3://unrain/many").out
+    assert run("s3://unrain/many/7.png", "-o", "back.png").code == 0
+    assert np.array_equal(opened(Path("back.png").read_bytes()), scene()[1])
+    assert "never overwritten" in run("s3://unrain/many/7.png", "-o", "s3://unrain/many", "--overwrite").err
+    assert "no such file" in run("s3://unrain/many/70.png").err
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
+    result = run("s3://unrain/many")
+    assert result.code == 1
+    assert result.err.count("\n") == 1
+    assert "403" in result.err
+    assert "wrong-secret" not in result.err
+
+
+def test_a_killed_worker_loses_nothing(run, wiper, cluster):
+    rainy, clean = scene(256, 256)
+    Path("in").mkdir()
+    for index in range(200):
+        Path(f"in/{index}.png").write_bytes(saved(rainy, "PNG", compress_level=1))
+    clip("in/clip.mp4", frames=200)
+
+    def kill_busy_workers():
+        killed = 0
+        for process in cluster.processes():
+            with suppress(psutil.NoSuchProcess):
+                if "".join(process.cmdline()).startswith("ray::_derain"):
+                    process.kill()
+                    killed += 1
+        return killed
+
+    command = [sys.executable, "-m", "unrain", "run", "in", "-o", "out", "--model", wiper, "--ray", cluster.address]
+    with running(command, env=cluster.environment, stdout=subprocess.PIPE, text=True) as driver:
+        wait_for(lambda: any(Path("out").glob("*.png")), every=0.005)
+        wait_for(kill_busy_workers, every=0.005)
+        assert "Derained 201 files" in driver.communicate(timeout=300)[0]
+    assert all(np.array_equal(opened(Path(f"out/{index}.png").read_bytes()), clean) for index in range(200))
+    assert len(frames("out/clip.mp4")) == 200
+
+
+def test_a_worker_loads_its_model_once_and_writes_only_where_the_caller_looks(wiper, tmp_path, monkeypatch):
+    loads, load = [], api.load
+    monkeypatch.setattr(api, "load", lambda *args, **options: loads.append(args) or load(*args, **options))
+    monkeypatch.setattr(tasks.ray, "get", lambda _: (wiper.name, wiper.read_bytes()))
+    photos(tmp_path / "a.png")
+    (tmp_path / "ledger").touch()
+
+    def task(name, ledger):
+        source, target, ledger = (Place.parse(str(tmp_path / each)) for each in ("a.png", name, ledger))
+        return tasks._derain("run", Settings(), {False: None}, [Job(source, False, {CLEAN: target}, ledger)])[0].error
+
+    assert [task("1.png", "ledger"), task("2.png", "ledger")] == [None, None]
+    assert len(loads) == 1
+    assert "share it" in task("3.png", "unshared/ledger")
+    assert not (tmp_path / "3.png").exists()
+
+
+def test_a_cluster_that_is_not_there_is_named(run):
+    photos("a.png")
+    result = run("a.png", "--ray", f"127.0.0.1:{free_port()}")
+    assert result.code == 1
+    assert "no Ray cluster answers at 127.0.0.1" in result.err

@@ -1,0 +1,74 @@
+"""Videos and cameras through `unrain run`."""
+
+import signal
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import av
+import pytest
+from photos.samples import clip, error, frames, listing, photos, scene
+from servers import running, wait_for
+
+from unrain.jobs.job import Settings
+
+RAINY, CLEAN = scene()
+
+
+def test_a_folder_may_mix_photos_and_videos(run):
+    photos("in/a.png")
+    clip("in/sub/b.MP4")
+    Path("in/bad.mkv").write_text("hello")
+    result = run("in", "-o", "out", "--mask")
+    assert result.code == 1
+    assert result.err.startswith("unrain: in/bad.mkv: ")
+    assert result.err.count("bad.mkv") == 1
+    assert listing("out") == {"a.png", "a.mask.png", "sub/b.MP4"}
+    cleaned = frames("out/sub/b.MP4")
+    assert len(cleaned) == 6
+    assert error(cleaned[0], CLEAN) < error(RAINY, CLEAN) / 2
+
+
+def test_video_settings_are_passed_on_and_remembered(run):
+    photos("a.png")
+    clip("b.mp4")
+    assert run("a.png", "b.mp4").code == 0
+    result = run("a.png", "b.mp4", "--no-temporal")
+    assert "b.unrain.mp4 was made with other settings (temporal True)" in result.err
+    assert "skipped 1" in result.out
+    assert run("b.mp4", "-o", "c.mkv", "--codec", "vp9", "--strength", 0).code == 0
+    assert error(frames("c.mkv")[0], RAINY) < error(RAINY, CLEAN) / 2
+    with av.open("c.mkv") as file:
+        assert file.streams.video[0].codec.name == "vp9"
+    assert run("b.mp4", "-o", "c.png").code == run("b.mp4", "--mask").code == 2
+
+
+def test_the_default_model_suits_the_input():
+    assert [Settings().model_for(video=video) for video in (False, True)] == ["quality", "fast"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_camera_is_recorded_until_it_is_stopped(wiper, tmp_path, stop):
+    photos(tmp_path / "snapshot.jpg")
+    requests = []
+
+    class Camera(SimpleHTTPRequestHandler):
+        def log_message(self, *message):
+            requests.append(message)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Camera, directory=tmp_path)) as camera:
+        threading.Thread(target=camera.serve_forever, args=[0.05], daemon=True).start()
+        url = f"http://me:secret@127.0.0.1:{camera.server_port}/snapshot.jpg"
+        command = [sys.executable, "-m", "unrain", "run", url, "-o", "out.mkv", "--model", wiper]
+        with running(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+            wait_for(lambda: len(requests) > 3 and (tmp_path / "out.mkv").exists())
+            process.send_signal(stop)
+            printed = process.communicate(timeout=120)[0]
+        camera.shutdown()
+    assert process.returncode == 0
+    assert "127.0.0.1" in printed
+    assert "secret" not in printed
+    assert frames(tmp_path / "out.mkv")[0].shape == CLEAN.shape
