@@ -21,16 +21,18 @@ def command(
         from unrain.edge.runner import running
 
     settings = load_config(config)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log = logging.getLogger("unrain")
+    log.setLevel(logging.INFO)
+    say = print if check else log.info  # unlike print, logging survives a full disk
     for name, camera in settings.cameras.items():
-        print(f"{name}: {camera.summary()}", flush=True)
+        say(f"{name}: {camera.summary()}")
     if check:
         return
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("unrain").setLevel(logging.INFO)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with running(settings) as address:
-        print(f"Status at {address.url}/status, metrics at {address.url}/metrics", flush=True)
+        say(f"status at {address.url}/status, metrics at {address.url}/metrics")
         while not stop.wait(1):
             pass
