@@ -73,9 +73,9 @@ class Picture:
         """Whether a channel follows the colours."""
         return bool(self.pixels.shape[2] > self.colours)
 
-    def upright(self) -> Pixels:
+    def upright(self, *, alpha: bool = True) -> Pixels:
         """A view of the pixels, turned as a viewer would show them."""
-        return _turned(self.pixels, self.metadata.orientation)
+        return _turned(self.pixels if alpha else self.pixels[..., : self.colours], self.metadata.orientation)
 
     def as_stored(self, upright: Pixels) -> Pixels:
         """A view of an upright array, turned to lie as `pixels` do."""
