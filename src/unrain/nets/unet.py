@@ -1,5 +1,6 @@
 """The U-Net of `quality` and `fast`: only what int8 kernels run well, and nothing at full resolution."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Protocol, TypeVar
@@ -17,6 +18,8 @@ LEVELS = 64
 """8-bit levels to one unit of the network's input and output."""
 DRY_ERROR = 6e-6
 """A pair with a smaller mean squared difference (52 dB) counts as dry."""
+DRY_WEIGHT = 7
+"""Recipes have about seven rainy samples to each dry one. This evens them out, so that doubt reads as one half."""
 ERROR_FLOOR = 2e-5
 """Errors well below this (47 dB) stop mattering to the loss, so that easy samples do not drown the rest."""
 COARSE_FLOOR = 3e-3
@@ -69,6 +72,12 @@ class _Level(nn.Module):
             self.sum = Rounding()
             self.after = nn.Sequential(*(_Block(self.width) for _ in range(after[0])))
 
+    def reach(self, margin: int) -> int:
+        """The cells of input needed around a tile, to get `margin` cells of output around it."""
+        if self.below:
+            margin = 2 * self.below.reach(math.ceil(margin / 2) + len(self.after))
+        return margin + 2 * len(self.before)
+
     def run(self, ops: Ops[T], features: T) -> tuple[T, T]:
         """The features at this resolution and at the coarsest."""
         features = _blocks(ops, self.before, features)
@@ -100,9 +109,7 @@ class UNet(Net):
         self.dead_zone = nn.Parameter(torch.full((), 0.05))
         self.rain = Conv(widths[-1], 1, 1, gain=0)
         self.multiple = STRIDE << (len(widths) - 1)
-        blocks = [down + up for down, up in zip(before, [*after, 0], strict=True)]
-        reach = sum(2 * count * (STRIDE << level) for level, count in enumerate(blocks))
-        self.context = -(-reach // self.multiple) * self.multiple
+        self.context = math.ceil(self.body.reach(0) * STRIDE / self.multiple) * self.multiple
         self._set_int8(int8)
         with torch.no_grad():
             # A cell's mean colour dwarfs its detail. Starting with little of it leaves the int8 range to the detail.
@@ -155,7 +162,7 @@ class UNet(Net):
         return {
             "psnr": 10 * torch.log10(squared + ERROR_FLOOR).mean(),
             "coarse": 10 * torch.log10(squared + COARSE_FLOOR).mean(),
-            "rain": functional.binary_cross_entropy_with_logits(odds, rains.expand_as(odds).float()),
+            "rain": (functional.softplus(torch.where(rains, -odds, odds)) * torch.where(rains, 1, DRY_WEIGHT)).mean(),
         }
 
 

@@ -1,4 +1,4 @@
-"""The folders that a recipe names, read once, and split into a part to train on and a part set aside."""
+"""The folders that a recipe names, held in bounded memory, and split into a part to train on and a part set aside."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -17,10 +17,13 @@ from unrain.weather.atlas import Atlas
 Picture = NDArray[np.uint8]
 Content = Literal["photos", "layers", "pairs", "twins"]
 Part = Literal["train", "held", "all"]
+Key = tuple[Content, tuple[str, ...], Part]
 T = TypeVar("T")
 
-BUNDLED = str(Path(__file__).parents[1] / "photos")
-"""Dry photos that come with the package, for recipes that name none."""
+BUNDLED = "bundled"
+"""As a folder's name, the dry photos that come with the package."""
+MOST_PICTURES, LONGEST_SIDE = 1024, 1024
+"""How much of one folder is in memory at a time. Of more or larger pictures, each turn draws another share."""
 
 
 class Library:
@@ -29,29 +32,56 @@ class Library:
     def __init__(self, holdout: float, device: torch.device | str = "cpu") -> None:
         self.holdout = holdout
         self.device = torch.device(device)
-        self._atlases: dict[tuple[Content, tuple[str, ...], Part], Atlas] = {}
+        self._atlases: dict[Key, Atlas] = {}
+        self._partial: set[Key] = set()
+        self._turn = 0
+
+    def turn_to(self, turn: int) -> None:
+        """Take this turn's share of the folders that do not fit."""
+        if turn != self._turn:
+            self._turn = turn
+            self._atlases = {key: atlas for key, atlas in self._atlases.items() if key not in self._partial}
 
     def atlas(self, content: Content, folders: tuple[str, ...], part: Part) -> Atlas:
         key = (content, folders, part)
         if key not in self._atlases:
-            pictures = [picture for folder in folders for picture in self._read(content, *_locate(folder), part)]
+            pictures = [picture for folder in folders for picture in self._read(key, *_locate(folder))]
             self._atlases[key] = Atlas(pictures, self.device)
         return self._atlases[key]
 
-    def _read(self, content: Content, folder: Path, pattern: str, part: Part) -> list[Picture]:
+    def _read(self, key: Key, folder: Path, pattern: str) -> list[Picture]:
+        content, _, part = key
+        random = np.random.default_rng(self._turn if part == "train" else 0)
+
         def read(items: Sequence[T], load: Callable[[T], list[Picture]]) -> list[Picture]:
             if not items:
-                raise InputError(f"{folder}: there are no pictures in it")
-            with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-                return [picture for loaded in pool.map(load, self._split(items, part)) for picture in loaded]
+                raise InputError(f"{folder}: there are no pictures to train on in it")
+            items = self._split(items, part)
+            if len(items) > MOST_PICTURES:
+                self._partial.add(key)
+                items = [items[index] for index in random.choice(len(items), MOST_PICTURES, replace=False)]
+
+            def windows(item: T, corner: NDArray[np.float64]) -> list[Picture]:
+                pictures = load(item)
+                spare = np.maximum(np.array(pictures[0].shape[:2]) - LONGEST_SIDE, 0)
+                if spare.any():
+                    self._partial.add(key)
+                top, left = (corner * (spare + 1)).astype(int)
+                return [whole[top : top + LONGEST_SIDE, left : left + LONGEST_SIDE].copy() for whole in pictures]
+
+            with ThreadPoolExecutor() as pool:
+                return [each for some in pool.map(windows, items, random.random((len(items), 2))) for each in some]
 
         if content in ("photos", "layers"):
             paths = [path for path in datasets.list_pictures(folder) if path.match(pattern)]
             channels = slice(3) if content == "photos" else slice(1, 2)
             return read(paths, lambda path: [datasets.read_rgb(path)[..., channels]])
-        if content == "twins" or (folder / "a").is_dir():
+        if content == "twins" or ((folder / "a").is_dir() and (folder / "b").is_dir()):
             return read(datasets.find_pairs(folder / "a", folder / "b"), lambda pair: _twins(*pair.load()))
-        return read(datasets.find_pairs(folder), lambda pair: [np.dstack(pair.load())])
+        pairs = datasets.find_pairs(folder)
+        # A set that comes with its own test part is not trained on that part.
+        training = [pair for pair in pairs if not pair.subset.startswith("test")]
+        return read(training or pairs, lambda pair: [np.dstack(pair.load())])
 
     def _split(self, items: Sequence[T], part: Part) -> Sequence[T]:
         """Items evenly spaced in name order are set aside. A folder too small to spare one serves both parts."""
@@ -63,7 +93,11 @@ class Library:
 
 def _locate(folder: str) -> tuple[Path, str]:
     """The folder, and the pattern that its files must match."""
-    path = Path(folder if Path(folder).is_dir() else os.path.expandvars(folder)).expanduser()
+    if folder == BUNDLED:
+        return Path(__file__).parents[1] / "photos", "*"
+    if Path(folder).is_dir():
+        return Path(folder), "*"
+    path = Path(os.path.expandvars(folder)).expanduser()
     path, pattern = (path.parent, path.name) if "*" in path.name else (path, "*")
     if not path.is_dir():
         hint = " (is the variable set?)" if "$" in str(path) else ""

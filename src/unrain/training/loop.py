@@ -24,6 +24,8 @@ from unrain.weather.dice import Dice
 
 SAVE_SECONDS = 30
 REPORT_STEPS = 20
+TURN_SAMPLES = 20_000
+"""Samples drawn from one share of a folder that does not fit in memory."""
 
 
 def train(
@@ -139,6 +141,7 @@ class _Run:
         def step(pairs: Tensor) -> dict[str, Tensor]:
             for weight in state.weights:
                 weight.grad = None
+            torch.compiler.cudagraph_mark_step_begin()
             values: dict[str, Tensor] = objective(pairs)
             if unknown := weights.keys() - values.keys():
                 raise UsageError(
@@ -165,11 +168,10 @@ class _Run:
         number, again = divmod(lap, recipe.reuse)
         seed = [recipe.seed, self.accelerator.process_index, number]
         if self._pool is None or self._pool[0] != (stage, number):
-            sources = stage.sources or recipe.sources
-            self._pool = (
-                (stage, number),
-                self.sampler.mix(Dice(seed, self.device), sources, recipe.pool * recipe.batch, "train"),
-            )
+            count = recipe.pool * recipe.batch
+            self.sampler.library.turn_to(number * count // TURN_SAMPLES)
+            pool = self.sampler.mix(Dice(seed, self.device), stage.sources or recipe.sources, count, "train")
+            self._pool = (stage, number), pool
         chosen = Dice([*seed, 1 + again], self.device).order(len(self._pool[1])).view(recipe.pool, -1)[index]
         pairs = self._pool[1][chosen]
         pairs = pairs.flip(3) if again % 2 else pairs

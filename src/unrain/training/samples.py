@@ -50,7 +50,7 @@ class Sampler:
             photos = self.library.atlas("photos", source.photos or self.photos, part)
             cut = scenes if source.augment else lambda dice, photos, *shape: photos.crops(dice, *shape)
             clean = cut(dice, photos, count, self.size, scale**0.5)
-            pairs = torch.cat([self._weather(dice, source, clean, scale, part).clamp(0, 1), clean], dim=1)
+            pairs = torch.cat([self.weather(dice, source, clean, scale, part), clean], dim=1)
         if source.augment:
             pairs = dice.sometimes(source.camera, camera.record, pairs)
         pairs = (pairs * 255).round()
@@ -58,22 +58,25 @@ class Sampler:
             pairs[:, 3:] = (self.teacher(pairs[:, :3] / 255) * 255).round()
         return pairs.clamp(0, 255).byte()
 
-    def _weather(self, dice: Dice, source: Source, clean: Tensor, scale: float, part: Part) -> Tensor:
-        count = len(clean)
+    def weather(self, dice: Dice, source: Source, clean: Tensor, scale: float, part: Part) -> Tensor:
+        """Dry pictures with the source's weather on them."""
+        count, size = len(clean), clean.shape[-1]
         match source.kind:
             case "streaks":
-                return streaks.blend(dice, clean, streaks.drawn(dice, count, self.size, scale))
+                return streaks.blend(dice, clean, streaks.drawn(dice, count, size, scale))
             case "layers" | "downpour":
                 depth = int(dice.host.integers(source.depth[0], source.depth[1] + 1))
                 if source.kind == "layers":
                     layers = self.library.atlas("layers", source.folders, part)
-                    rain = streaks.stacked(dice, layers, count, self.size, depth, scale)
+                    rain = streaks.stacked(dice, layers, count, size, depth, scale)
                 else:
-                    rain = streaks.downpour(dice, count, self.size, depth, scale)
+                    rain = streaks.downpour(dice, count, size, depth, scale)
                 blended = dice.chance(count, source.camera * source.augment)
-                return torch.where(blended, streaks.blend(dice, clean, rain), clean + rain)
+                return torch.where(blended, streaks.blend(dice, clean, rain), (clean + rain).clamp_max(1))
             case "moved":
-                return clean + self._real_rain(dice, source, count, scale, part)
+                pairs = self.library.atlas("pairs", source.folders, part).crops(dice, count, size, scale)
+                rain = pairs[:, :3] - pairs[:, 3:]
+                return (clean + (_vary_layer(dice, rain) if source.augment else rain)).clamp(0, 1)
             case "drops":
                 return drops(dice, clean, scale)
             case "snow":
@@ -81,15 +84,13 @@ class Sampler:
             case _:
                 return clean
 
-    def _real_rain(self, dice: Dice, source: Source, count: int, scale: float, part: Part) -> Tensor:
-        pairs = self.library.atlas("pairs", source.folders, part).crops(dice, count, self.size, scale)
-        rain = pairs[:, :3] - pairs[:, 3:]
-        if not source.augment:
-            return rain
-        rain = torch.lerp(luma(rain), rain, dice.uniform(count, 0, 1))
-        rain = torch.where(dice.chance(count, 0.3), rain.flip(2), rain)
-        rain = dice.sometimes(0.4, lambda dice, some: turn(some, dice.uniform(len(some), -0.4, 0.4)), rain)
-        return rain * dice.spread(count, 0.8, 3)
+
+def _vary_layer(dice: Dice, rain: Tensor) -> Tensor:
+    count = len(rain)
+    rain = torch.lerp(luma(rain), rain, dice.uniform(count, 0, 1))
+    rain = torch.where(dice.chance(count, 0.3), rain.flip(2), rain)
+    rain = dice.sometimes(0.4, lambda dice, some: turn(some, dice.uniform(len(some), -0.4, 0.4)), rain)
+    return rain * dice.spread(count, 0.8, 3)
 
 
 def _vary_amount(dice: Dice, pairs: Tensor) -> Tensor:

@@ -67,18 +67,18 @@ def rescale(dice: Dice, pairs: Tensor) -> Tensor:
 def jpeg(dice: Dice, pairs: Tensor) -> Tensor:
     quality = 98 - 70 * dice.uniform(len(pairs), 0, 1) ** 1.7
     factor = torch.where(quality < 50, 50 / quality, 2 - quality / 50)
-    steps = (_jpeg_tables(dice.device) * factor).round().clamp(1, 255)
-    return _compress(dice, pairs, steps, dead_zone=0.0)
+    steps = (jpeg_tables(dice.device) * factor).round().clamp(1, 255)
+    return compress(pairs, steps, _grid_offset(dice))
 
 
 def video(dice: Dice, pairs: Tensor) -> Tensor:
     """Like a video codec: one step for all frequencies, a dead zone, then smoothing of the blocks."""
     steps = dice.spread(len(pairs), 4, 30).expand(-1, 3, 8, 8)
-    return blur(_compress(dice, pairs, steps, dead_zone=0.2), dice.uniform(len(pairs), 0.3, 0.6))
+    return blur(compress(pairs, steps, _grid_offset(dice), dead_zone=0.2), dice.uniform(len(pairs), 0.3, 0.6))
 
 
 @functools.cache
-def _jpeg_tables(device: torch.device) -> Tensor:
+def jpeg_tables(device: torch.device) -> Tensor:
     """The standard's quantisation tables for Y, Cb and Cr, as libjpeg writes them at quality 50."""
     file = io.BytesIO()
     Image.new("RGB", (8, 8)).save(file, "JPEG", quality=50)
@@ -87,19 +87,23 @@ def _jpeg_tables(device: torch.device) -> Tensor:
     return torch.tensor([tables[0], tables[1], tables[1]], device=device).view(3, 8, 8).float()
 
 
-def _compress(dice: Dice, pairs: Tensor, steps: Tensor, dead_zone: float) -> Tensor:
-    """Quantise the 8x8 cosine transform of YCbCr 4:2:0 by `steps` (N,3,8,8), on a grid at any offset."""
+def _grid_offset(dice: Dice) -> int:
+    """A picture that was cropped after compression has its blocks anywhere."""
+    return int(dice.host.integers(16)) if dice.host.random() < 0.4 else 0
+
+
+def compress(pairs: Tensor, steps: Tensor, offset: int = 0, dead_zone: float = 0.0) -> Tensor:
+    """Quantise the 8x8 cosine transform of YCbCr 4:2:0 by `steps` (N,3,8,8)."""
     count, size = len(pairs), pairs.shape[-1]
-    offset = int(dice.host.integers(16)) if dice.host.random() < 0.4 else 0
     padded = functional.pad(pairs, (offset, -(size + offset) % 16) * 2, mode="replicate")
     rgb = padded.reshape(count * 2, 3, *padded.shape[2:]) * 255 - 128
     steps = steps.repeat_interleave(2, dim=0)
-    frequency, place = axes(8, dice.device)
+    frequency, place = axes(8, pairs.device)
     basis = torch.cos((2 * place + 1) * frequency * math.pi / 16) * torch.where(frequency == 0, 8**-0.5, 0.5)
 
     def quantise(planes: Tensor, steps: Tensor) -> Tensor:
         blocks = planes.shape[-1] // 8
-        transform = torch.kron(torch.eye(blocks, device=dice.device), basis)
+        transform = torch.kron(torch.eye(blocks, device=pairs.device), basis)
         steps = steps.repeat(1, 1, blocks, blocks)
         levels = transform @ planes @ transform.T / steps
         return transform.T @ ((levels - dead_zone * levels.sign()).round() * steps) @ transform

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage import data as photos
+
+from unrain import datasets
+from unrain.cli import build
+from unrain.errors import UsageError
+from unrain.training import library
+from unrain.training.library import Library
+from unrain.training.recipe import Source
+from unrain.training.samples import Sampler, simulate
+from unrain.weather.dice import Dice
+
+
+def fill(folder, *values, size=(40, 40)):
+    folder.mkdir(parents=True)
+    for number, value in enumerate(values):
+        Image.new("RGB", size, (value,) * 3).save(folder / f"{number:03}.png")
+    return str(folder)
+
+
+def values(atlas):
+    return set(atlas.pixels.unique().tolist())
+
+
+def synth(*arguments):
+    build(("synth",))(["synth", *map(str, arguments)], standalone_mode=False)
+
+
+def test_twins_aim_at_their_minimum_and_their_rain_moves(tmp_path):
+    fill(tmp_path / "twins" / "a", 100)
+    fill(tmp_path / "twins" / "b", 130)
+    dry = (fill(tmp_path / "dry", 50),)
+    for kind, scene in (("twins", 100), ("moved", 50)):
+        rainy, clean = simulate([Source(kind, folders=(str(tmp_path / "twins"),), augment=False)], dry, 16, 32, 0)
+        assert set(clean.ravel()) == {scene}
+        assert set(rainy.ravel()) == {scene, scene + 30}
+
+
+def test_layers_are_added_and_may_be_picked_by_pattern(tmp_path):
+    layers = fill(tmp_path / "layers", 0, 40)
+    rainy, clean = simulate(
+        [Source("layers", folders=(f"{layers}/*1.png",), augment=False)], (fill(tmp_path / "dry", 50),), 8, 32, 0
+    )
+    added = rainy.astype(int) - clean
+    assert added.min() >= 28 and added.max() <= 56
+
+
+def test_dry_samples_are_their_own_targets_and_shares_are_kept():
+    rainy, clean = simulate([Source("dry", share=3), Source("downpour", share=1)], (), 200, 32, 0)
+    assert (np.abs(rainy.astype(int) - clean).max((1, 2, 3)) <= 1).mean() == pytest.approx(0.75, abs=0.08)
+
+
+def test_held_samples_aim_at_the_teacher():
+    sampler = Sampler(Library(0), (), 32, teacher=lambda rainy: 1 - rainy)
+    pairs = sampler.pairs(Dice(0), Source("streaks", hold=True), 4, "all")
+    assert torch.equal(pairs[:, 3:], 255 - pairs[:, :3])
+
+
+def test_pictures_set_aside_are_never_trained_on(tmp_path):
+    folders, shelf = (fill(tmp_path / "dry", *range(20)),), Library(holdout=0.1)
+    train, held = (values(shelf.atlas("photos", folders, part)) for part in ("train", "held"))
+    assert len(held) == 2 and train == set(range(20)) - held
+
+
+def test_a_sets_own_test_part_is_never_trained_on(tmp_path):
+    for part, value in (("train_set", 1), ("test_set", 2)):
+        for side in ("gt", "rainstreak"):
+            fill(tmp_path / part / side, value)
+    assert values(Library(0).atlas("pairs", (str(tmp_path),), "train")) == {1}
+
+
+def test_a_large_folder_is_held_in_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "MOST_PICTURES", 4)
+    monkeypatch.setattr(library, "LONGEST_SIDE", 32)
+    folders, shelf, seen = (fill(tmp_path / "dry", *range(8)),), Library(0), set()
+    for turn in range(12):
+        shelf.turn_to(turn)
+        atlas = shelf.atlas("photos", folders, "train")
+        assert atlas.shapes.tolist() == [[32, 32]] * 4
+        seen |= values(atlas)
+    assert seen == set(range(8))
+
+
+@pytest.fixture
+def dry(tmp_path):
+    (tmp_path / "dry").mkdir()
+    Image.fromarray(photos.chelsea()[:90, :140]).save(tmp_path / "dry" / "cat.png")
+    return tmp_path / "dry"
+
+
+@pytest.mark.parametrize("options", [[], ["--weather=downpour"], ["--weather=drops"], ["--weather=snow", "--fog"]])
+def test_synth_writes_pairs_that_repeat_for_a_seed(options, dry, tmp_path):
+    for name in ("one", "other"):
+        synth(dry, "-o", tmp_path / name, "--copies=2", *options)
+    one, other = (np.array([pair.load() for pair in datasets.find_pairs(tmp_path / name)]) for name in ("one", "other"))
+    assert np.array_equal(one, other)
+    assert np.array_equal(one[0, 1], photos.chelsea()[:90, :140])
+    assert not np.array_equal(one[0, 0], one[0, 1]) and not np.array_equal(one[0, 0], one[1, 0])
+
+
+def test_synth_darkens_a_paired_set_and_moves_its_rain(dry, tmp_path):
+    fill(tmp_path / "set" / "input", 200)
+    fill(tmp_path / "set" / "target", 190)
+    synth(tmp_path / "set", "-o", tmp_path / "dark", "--weather=low-light")
+    rainy, clean = datasets.find_pairs(tmp_path / "dark")[0].load()
+    assert clean.max() < rainy.min() < 180
+    synth(dry, "-o", tmp_path / "moved", "--layers", tmp_path / "set")
+    rainy, clean = datasets.find_pairs(tmp_path / "moved")[0].load()
+    assert np.array_equal(rainy, clean + 10)
+    with pytest.raises(UsageError, match="not empty"):
+        synth(dry, "-o", tmp_path / "moved")
