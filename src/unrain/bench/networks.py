@@ -6,6 +6,7 @@ from unrain import nets
 from unrain.bench.frames import rainy_pair
 from unrain.bench.timing import median_ms, seconds
 from unrain.errors import UsageError, needs_extra
+from unrain.inference.backends import usable_cores
 
 with needs_extra("train"):
     import torch
@@ -15,6 +16,7 @@ YARDSTICK = "hinet.paper"
 
 def yardstick(side: int) -> dict[str, Any]:
     """`hinet.paper` as its authors run it: eager, fp32, on every core. The best of three, after a warm-up."""
+    torch.set_num_threads(usable_cores())  # As many as the models get, whatever OMP_NUM_THREADS says.
     net = nets.create(YARDSTICK).eval()
     with torch.inference_mode():
         best = min(seconds(net, torch.rand(4, 1, 3, side, side))[1:])

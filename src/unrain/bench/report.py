@@ -63,7 +63,7 @@ def render(results: dict[str, Any]) -> Iterator[RenderableType]:
             from unrain.bench.video import tables
 
             for row in rows:
-                yield "\nVideo: {model} on {device}, peak {peak_mb:.0f} MB".format(**row)
+                yield "\nVideo on {device}: peak {peak_mb:.0f} MB".format(**row)
                 yield from tables(row["result"])
 
 

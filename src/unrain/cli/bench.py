@@ -15,7 +15,9 @@ from unrain.inference.modelfile import DEVICES
 def command(
     part: Annotated[
         list[Part] | None,
-        typer.Option("--part", "-p", help="Repeat for several.", show_default="all that can run here"),
+        typer.Option(
+            "--part", "-p", metavar="|".join(Part), help="Repeat for several.", show_default="all that can run here"
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,

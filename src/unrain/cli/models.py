@@ -11,7 +11,7 @@ import typer
 def command(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME|FILE]...", help="Show only these, with their recipes.", show_default=False),
+        typer.Argument(metavar="NAME|FILE", help="Show only these, with their recipes.", show_default=False),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole cards as JSON.")] = False,
 ) -> None:
