@@ -9,7 +9,8 @@ from PIL import Image, ImageOps
 
 from unrain.errors import InputError
 
-SUFFIXES = frozenset({".avif", ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+_HEIF = (".heic", ".heif")
+SUFFIXES = frozenset({*_HEIF, ".avif", ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 
 
 def _junk(name: str) -> bool:
@@ -29,13 +30,21 @@ def list_pictures(folder: str | Path) -> list[Path]:
     return sorted(found)
 
 
+def _open(path: Path) -> Image.Image:
+    if path.suffix.lower() in _HEIF:
+        import pi_heif  # only here, so that training on other formats does without it
+
+        pi_heif.register_heif_opener()
+    return Image.open(path)
+
+
 def read_rgb(path: str | Path) -> NDArray[np.uint8]:
     """The picture the right way up, as HxWx3."""
     try:
-        with Image.open(path) as picture:
+        with _open(Path(path)) as picture:
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
                 return np.repeat((np.asarray(picture) >> 8).astype(np.uint8)[..., None], 3, axis=2)
             return np.array(picture.convert("RGB"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: cannot be read as a picture ({error})") from error

@@ -158,5 +158,5 @@ class HINet(Net):
         return {"psnr": (psnr_loss(first, clean, self.floor) + psnr_loss(second, clean, self.floor)) / 2}
 
 
-LIGHT: dict[str, Any] = {"width": 32, "levels": 3, "fold": 2, "centred": True, "gain": 0.05, "floor": 1e-5}
+LIGHT: dict[str, Any] = {"width": 32, "levels": 3, "fold": 2, "centred": True, "gain": 0.05, "floor": 2e-4}
 PRESETS = {"hinet.paper": HINet, "hinet.light": partial(HINet, **LIGHT)}

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from unrain.errors import UsageError
 from unrain.nets.layers import InstanceNorm, centre, conv, up
 
+CONTRAST = 0.2
+"""The standard deviation of a fitted picture, around mid-grey."""
+
 
 class Residual(nn.Sequential):
     """Its layers' output plus its input."""
@@ -63,8 +66,15 @@ class Representation(nn.Module):
     def forward(self, picture: Tensor) -> Tensor:
         cells = picture.shape[2] // self.period, picture.shape[3] // self.period
         first = self.features(self.encoder(centre(picture))) + self.position(self.grid).repeat(1, 1, *cells)
-        fitted: Tensor = self.mlp(first).float() / 4 + 0.5
+        fitted: Tensor = self.mlp(first).float() * CONTRAST + 0.5
         return fitted
+
+
+def exposed_like(fitted: Tensor, picture: Tensor) -> Tensor:
+    """Give a fit the mean colour and the contrast of its picture, which the INR's instance norm took away."""
+    mean = picture.mean(dim=(2, 3), keepdim=True)
+    contrast = ((picture - mean).square().mean(dim=(1, 2, 3), keepdim=True) + 1e-6).sqrt()
+    return mean + (fitted - 0.5) * (contrast / CONTRAST)
 
 
 class Mask(nn.Module):

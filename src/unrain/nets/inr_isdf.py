@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool2d, l1_loss
 
 from unrain.errors import UsageError
 from unrain.nets.base import Net, psnr_loss
-from unrain.nets.inr import Mask, Representation, Residual
+from unrain.nets.inr import Mask, Representation, Residual, exposed_like
 from unrain.nets.layers import FromPicture, ToResidual, centre, conv, up
 
 
@@ -79,6 +79,20 @@ class Decoder(nn.Module):
         return [head(scale) for head, scale in zip(self.heads, features, strict=True)]
 
 
+def semantic_loss(rainy: list[Tensor], clean: list[Tensor]) -> Tensor:
+    """Eq. 9: the L1 distance between two batches' features, averaged over the scales.
+
+    Each channel is standardised first. Otherwise the features' size drives the loss: they shrink to a constant when
+    both sides learn, and grow without bound when only the rainy side does.
+    """
+
+    def standard(features: Tensor) -> Tensor:
+        offsets = features.float() - features.mean(dim=(0, 2, 3), keepdim=True, dtype=torch.float32)
+        return offsets * torch.rsqrt(offsets.square().mean(dim=(0, 2, 3), keepdim=True) + 1e-8)
+
+    return torch.stack([l1_loss(standard(a), standard(b)) for a, b in zip(rainy, clean, strict=True)]).mean()
+
+
 class InrIsdf(Net):
     """The defaults are the paper's network. Freeze the detail branch by the prefix `detail`.
 
@@ -89,6 +103,7 @@ class InrIsdf(Net):
     frequencies                    of its coordinates
     sigma, gamma                   where sigma starts, and the mask's threshold
     as_printed                     Eq. 3 as printed, which marks the well-fitted pixels
+    relative                       the mask and the INR's loss compare the fit at the picture's own exposure
     fold, gain, floor              as for HINet
     """
 
@@ -107,6 +122,7 @@ class InrIsdf(Net):
         sigma: float = 0.03,
         gamma: float = 0.6,
         as_printed: bool = False,
+        relative: bool = True,
         fold: int = 1,
         gain: float = 0.05,
         floor: float = 1e-8,
@@ -115,7 +131,7 @@ class InrIsdf(Net):
         if iterations < 0 or frequencies not in (2, 4, 8, 16):
             raise UsageError("iterations must be 0 or more, and frequencies 2, 4, 8 or 16")
         self.multiple = max(fold * 2 ** (len(widths) - 1), 2 * frequencies)
-        self.floor, self.iterations = floor, iterations
+        self.floor, self.iterations, self.relative = floor, iterations, relative and inr
         self.semantic, self.detail = Branch(widths, fold), Branch(widths, fold)
         self.decoder = Decoder(widths, fold, gain)
         self.fusions = nn.ModuleList(IterativeFusion(w, iterations) if iterations else PlainFusion(w) for w in widths)
@@ -126,8 +142,12 @@ class InrIsdf(Net):
         """What the semantic branch sees."""
         return self.inr(picture) if self.inr else picture
 
+    def comparable(self, fitted: Tensor, rainy: Tensor) -> Tensor:
+        """The fit as it is compared with the rainy picture."""
+        return exposed_like(fitted, rainy) if self.relative else fitted
+
     def _residuals(self, rainy: Tensor, fitted: Tensor, semantics: list[Tensor]) -> list[Tensor]:
-        details = self.detail(rainy * self.mask(fitted, rainy) if self.mask else rainy)
+        details = self.detail(rainy * self.mask(self.comparable(fitted, rainy), rainy) if self.mask else rainy)
         fused = [fuse(*pair) for fuse, *pair in zip(self.fusions, semantics, details, strict=True)]
         residuals: list[Tensor] = self.decoder([centre(scale) for scale in fused] if self.iterations else fused)
         return residuals
@@ -146,11 +166,10 @@ class InrIsdf(Net):
         )
         with torch.no_grad():
             wanted = self.semantic(self.fit(clean))
-        gaps = [l1_loss(ours.float(), theirs.float()) for ours, theirs in zip(semantics, wanted, strict=True)]
         return {
             "psnr": full + 0.5 * torch.stack(sides).mean(),
-            "inr": l1_loss(fitted, rainy),
-            "semantic": torch.stack(gaps).mean(),  # Eq. 9
+            "inr": l1_loss(self.comparable(fitted, rainy), rainy),
+            "semantic": semantic_loss(semantics, wanted),
         }
 
     def views(self, rainy: Tensor) -> Mapping[str, Tensor]:
@@ -158,12 +177,13 @@ class InrIsdf(Net):
         if not self.mask:
             return {}
         fitted = self.fit(rainy)
-        return {"fitted": fitted.clamp(0, 1), "mask": (self.mask(fitted, rainy) > Mask.LOW + 0.1).float()}
+        mask = self.mask(self.comparable(fitted, rainy), rainy)
+        return {"fitted": fitted.clamp(0, 1), "mask": (mask > Mask.LOW + 0.1).float()}
 
 
 PRESETS = {
     "inr-isdf.paper": InrIsdf,
     "inr-isdf.light": partial(
-        InrIsdf, widths=(32, 48, 64), inr_width=8, inr_blocks=3, hidden=16, frequencies=4, fold=2, floor=1e-5
+        InrIsdf, widths=(32, 48, 64), inr_width=8, inr_blocks=3, hidden=16, frequencies=4, fold=2, floor=2e-4
     ),
 }

@@ -20,7 +20,9 @@ class InstanceNorm(nn.Module):
             return ((features - mean) * scale + self.bias[:, None, None]).to(features.dtype)
         if torch.jit.is_tracing():  # one ONNX node
             return functional.instance_norm(features, weight=self.weight, bias=self.bias)
-        return torch.group_norm(features, len(self.weight), self.weight, self.bias)
+        # The CPU's kernel for channels last is ten times as slow in bf16 as these two copies with the plain one.
+        normalised = torch.group_norm(features.contiguous(), len(self.weight), self.weight, self.bias)
+        return normalised.contiguous(memory_format=torch.channels_last)
 
 
 class FromPicture(nn.Conv2d):
