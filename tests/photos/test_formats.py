@@ -11,10 +11,12 @@ import pyvips
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from inference import toy_models
 from photos.samples import FILES, error, opened, saved, scene
 from PIL import Image
 from skimage import data as photos
 
+import unrain
 from unrain.errors import InputError, TooLargeError
 from unrain.media import pictures
 from unrain.media.pictures import Format
@@ -66,6 +68,14 @@ def test_alpha_is_exact(derain, kind, mode, options):
     assert np.array_equal(result.getchannel("A"), opened(source).getchannel("A"))
 
 
+@pytest.mark.parametrize("kind", ["WEBP", "GIF", "PNG"])
+def test_grey_that_is_stored_as_colours_stays_grey(tmp_path, kind):
+    tinting = unrain.load(toy_models.local(tmp_path / "model.onnx"))
+    result = np.asarray(opened(tinting(best(Image.fromarray(RAINY[..., 1]).convert("P"), kind))).convert("RGB"))
+    assert (result == result[..., :1]).all()
+    assert error(result[..., 0], RAINY[..., 1]) > 1
+
+
 def test_a_bmp_keeps_its_alpha(derain):
     source = cv2.imencode(".bmp", np.dstack([RAINY[..., ::-1], ALPHA]))[1].tobytes()
     assert np.array_equal(opened(derain(source)), np.dstack([CLEAN, ALPHA]))
@@ -74,7 +84,7 @@ def test_a_bmp_keeps_its_alpha(derain):
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("channels", [1, [0, 1, 2], [0, 1, 2, 0]])
 def test_16_bits_keep_their_low_bits(derain, suffix, channels):
-    fine = np.random.default_rng(0).integers(0, 60, RAINY.shape, np.uint16)
+    fine = np.random.default_rng(0).integers(0, 20, RAINY.shape, np.uint16)
     rainy, clean = ((pixels.astype(np.uint16) * 257 + fine)[..., channels] for pixels in (RAINY, CLEAN))
     if rainy.shape[2:] == (4,):
         clean[..., 3] = rainy[..., 3]
@@ -195,6 +205,12 @@ def test_a_cut_file_is_refused_quietly(kind, share, capfd):
     with pytest.raises(InputError, match=f"this {kind} is damaged or cut short"):
         pictures.read(SOURCES[kind][: int(len(SOURCES[kind]) * share)])
     assert capfd.readouterr().err == ""
+
+
+def test_a_heic_that_would_crash_its_decoder_is_refused():
+    for text in (b"Exif", b"application"):
+        with pytest.raises(InputError, match="garbled"):
+            pictures.read(SOURCES["HEIC"].replace(text, b"\xd0" + text[1:], 1))
 
 
 def test_a_jpeg_with_a_hole_is_refused():

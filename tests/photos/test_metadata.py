@@ -22,6 +22,7 @@ TAGS = {
     "EXIF:XResolution": 300,
     "XMP:Title": "Wet street ☔",
 }
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")
 IPTC = {"IPTC:Keywords": "rain", "IPTC:By-line": "Someone"}
 
 
@@ -56,6 +57,21 @@ def test_exif_is_kept_to_the_byte_so_that_maker_notes_stay_valid(derain):
     assert all(after[key] == before[key] for key in ("exif", "comment", "dpi", "icc_profile"))
 
 
+def test_exif_that_spans_segments_is_kept(derain):
+    exif = Image.Exif()
+    exif[270] = "long " * 20000
+    block = exif.tobytes()[6:]
+    pieces = (b"Exif\0\0" + piece for piece in (block[:60000], block[60000:]))
+    source = saved(RAINY, "JPEG", extra=b"".join(b"\xff\xe1" + (len(each) + 2).to_bytes(2) + each for each in pieces))
+    assert opened(derain(source)).getexif()[270] == exif[270]
+
+
+def test_a_grey_webp_converts_with_its_colour_profile():
+    picture = pictures.read(saved(CLEAN[..., 1], "WEBP", lossless=True, icc_profile=PROFILE))
+    result = opened(pictures.encode(picture, pictures.Format.PNG))
+    assert (result.mode, result.info["icc_profile"]) == ("RGB", PROFILE)
+
+
 def test_photoshops_thumbnail_goes_and_its_other_resources_stay(derain):
     resources = b"Photoshop 3.0\0" + b"8BIM\x04\x0c\1a\0\0\0\3old\0" + b"8BIM\x04\x0b\0\0\0\0\0\4kept"
     source = saved(RAINY, "JPEG", extra=b"\xff\xed" + (len(resources) + 2).to_bytes(2) + resources)
@@ -84,7 +100,6 @@ def test_exif_that_gimp_wrote_as_png_text_is_read(derain):
     assert np.array_equal(ImageOps.exif_transpose(result), CLEAN)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")
 @pytest.mark.parametrize("exif", [b"junk", b"II*\0\xff\xff\xff\xff", b"MM\0*\0\0\0\x08\xff\xff"])
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_broken_exif_does_not_cost_the_picture(derain, kind, exif):

@@ -103,6 +103,21 @@ def test_an_input_is_never_overwritten(run, arguments):
     assert snapshot("in") == before
 
 
+def test_an_original_in_an_output_folder_inside_the_input_is_not_overwritten(run):
+    photos("in/a.png", "in/2020/a.png")
+    before = snapshot()
+    assert "never overwritten" in run("in", "-o", "in/2020", "--overwrite").err
+    assert snapshot() == before
+
+
+def test_what_a_killed_run_left_half_written_is_removed(run):
+    photos("in/a.png")
+    run("in", "-o", "out")
+    Path("out/a.png").rename("out/.unrain-0123.part")
+    run("in", "-o", "out")
+    assert listing("out") == {"a.png"}
+
+
 def test_one_input_is_not_overwritten_by_the_output_of_another(run):
     photos("a.png", "a.unrain.png")
     before = snapshot()

@@ -95,6 +95,20 @@ def test_no_two_outputs_share_a_name(run):
     assert np.array_equal(Image.open("out/a.mask.png"), CLEAN)
 
 
+def test_names_that_differ_only_in_case_are_kept_apart(run):
+    photos("a/1.JPG", "b/1.jpg")
+    shutil.copy(FILES / "turned.heic", "a/1.heic")
+    assert run("a/1.JPG", "a/1.heic", "b/1.jpg", "-o", "out").code == 0
+    assert listing("out") == {"a/1.JPG", "a/1.heic.jpg", "b/1.jpg"}
+
+
+def test_inputs_whose_default_outputs_meet_are_not_both_written(run):
+    photos("d/a.unrain.png", "d.unrain/a.png")
+    result = run("d", "d.unrain/a.png", "--overwrite")
+    assert result.code == 1
+    assert "another input's output" in result.err
+
+
 def test_strength_mask_and_compare_are_upright(run):
     exif = Image.Exif()
     exif[274] = 6
@@ -160,6 +174,7 @@ def test_an_output_that_cannot_be_written_fails_alone(run):
         (["in", "--views"], "has no views"),
         (["in", "--ray", "local"], "HOST:PORT"),
         ([""], "empty argument"),
+        (["in/a.png", "-o", "-"], "not pipes"),
         (["ftp://me:secret@127.0.0.1/a.png"], "no camera's URL"),
         (["rtsp://me:secret@127.0.0.1/a"], "needs -o"),
         (["rtsp://me:secret@127.0.0.1/a", "in", "-o", "out"], "goes alone"),

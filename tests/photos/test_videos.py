@@ -32,6 +32,12 @@ def test_a_folder_may_mix_photos_and_videos(run):
     assert error(cleaned[0], CLEAN) < error(RAINY, CLEAN) / 2
 
 
+def test_a_container_that_is_only_read_comes_back_as_mp4(run):
+    clip("in/a.flv")
+    assert run("in", "-o", "out").code == 0
+    assert len(frames("out/a.mp4")) == 6
+
+
 def test_video_settings_are_passed_on_and_remembered(run):
     photos("a.png")
     clip("b.mp4")

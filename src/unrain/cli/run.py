@@ -16,6 +16,7 @@ from unrain.media.video import CODECS, Encoding, is_camera, redact
 
 if TYPE_CHECKING:
     from unrain.jobs.job import Settings
+    from unrain.jobs.plan import Plan
 
 _PHOTOS, _VIDEO, _MACHINES = "Photos", "Videos and cameras", "Machines"
 _STATUS_EVERY = 10
@@ -25,7 +26,7 @@ def command(
     inputs: Annotated[
         list[str],
         typer.Argument(
-            metavar="INPUT...", help="Photos, videos, folders, quoted globs or s3:// addresses; or one camera's URL."
+            metavar="INPUT", help="Photos, videos, folders, quoted globs or s3:// addresses; or one camera's URL."
         ),
     ],
     output: Annotated[
@@ -117,7 +118,6 @@ def _files(inputs: list[str], output: str | None, settings: "Settings", ray: str
     """Whether all went well."""
     from unrain import api
     from unrain.jobs import local
-    from unrain.jobs.job import CLEAN
     from unrain.jobs.plan import make_plan
     from unrain.jobs.work import Models
 
@@ -139,15 +139,23 @@ def _files(inputs: list[str], output: str | None, settings: "Settings", ray: str
                 print(f"unrain: {outcome.source}: {message}", file=sys.stderr)
             done, failed = done + (not outcome.error), failed + bool(outcome.error)
             show(done + failed)
-    summary = [f"Derained {done} file{'s' * (done != 1)}"]
-    if done:
-        folders = {job.ledger.at(job.ledger.path.parent) for job in plan.jobs}
-        places = [place for job in plan.jobs[:1] if (place := job.targets.get(CLEAN)) and place.stat()]
-        where = places if len(plan.jobs) == 1 and places else list(folders)
-        summary[0] += f"{f' to {where[0]}' if len(where) == 1 else ''} in {time.monotonic() - start:.1f} s"
-    summary += [f"skipped {plan.skipped} already done"] * bool(plan.skipped) + [f"{failed} failed"] * bool(failed)
-    print(f"{', '.join(summary)}.")
+    plan.tidy()
+    print(_summary(plan, done, failed, time.monotonic() - start))
     return not failed
+
+
+def _summary(plan: "Plan", done: int, failed: int, seconds: float) -> str:
+    text = f"Derained {done} file{'s' * (done != 1)}"
+    if done:
+        places = {job.ledger.at(job.ledger.path.parent) for job in plan.jobs}
+        if len(plan.jobs) == 1:
+            places = {target for target in plan.jobs[0].targets.values() if target.stat()}
+        if len(plan.jobs) == 1 or len(places) == 1:
+            text += f" to {' and '.join(sorted(map(str, places)))}"
+        text += f" in {seconds:.1f} s"
+    return (
+        text + f", skipped {plan.skipped} already done" * bool(plan.skipped) + f", {failed} failed" * bool(failed) + "."
+    )
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from unrain.jobs.places import Disk, Place, is_hidden_folder
 from unrain.media import pictures
 from unrain.media.video import is_video
 
+READ_ONLY_VIDEO = (".3gp", ".flv", ".mpeg", ".mpg", ".mxf", ".ogv", ".wmv")
+"""Containers that come back as MP4."""
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -86,4 +88,4 @@ def _kind(place: Place) -> str | None:
         return None
     if pictures.is_picture_name(name) or pictures.sniff(place.store.head(place.path, pictures.HEAD_SIZE)):
         return "picture"
-    return "video" if is_video(place.path) else None
+    return "video" if is_video(place.path) or place.path.suffix.lower() in READ_ONLY_VIDEO else None

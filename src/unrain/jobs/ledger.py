@@ -54,6 +54,10 @@ class Ledger:
         # A run that meant to replace this very file never got to it.
         return next((origin for origin, replaces in reversed(runs) if replaces != [stat.size, stat.modified]), None)
 
+    def promised(self, target: Place) -> bool:
+        """Whether an earlier run set out to write `target`."""
+        return self._relative(target) in self._history
+
     def promise(self, target: Place, origin: Origin, replaces: Stat | None) -> None:
         """Note that this run will write `target`."""
         self._new[json.dumps(origin.settings)][self._relative(target)] = [origin.source, replaces and replaces[:2]]

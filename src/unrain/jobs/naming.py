@@ -1,11 +1,11 @@
-"""The names of the outputs. No two are the same."""
+"""The names of the outputs."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from unrain.errors import UsageError
-from unrain.jobs.inputs import Input
+from unrain.jobs.inputs import READ_ONLY_VIDEO, Input
 from unrain.jobs.job import CLEAN, CLEAN_AS_PNG, COMPARE, Job
 from unrain.jobs.places import Place
 from unrain.media import pictures
@@ -25,18 +25,20 @@ def name_outputs(inputs: list[Input], out: Place | None, as_file: bool, extras: 
     else:
         wanted = [(out, out.at(out.path / relative)) for relative in _mirrored(inputs)]
     # An input's own name comes first. Only names that are made up here give way.
-    taken = {target for _, target in wanted}
+    taken = {_spelling(target.path) for _, target in wanted}
 
     def claim(target: Place, ending: str) -> Place:
         place, stem = target.at(target.path.with_name(target.path.stem + ending)), target.path.name
-        while place in taken:
+        while _spelling(place.path) in taken:
             place, stem = target.at(target.path.with_name(stem + ending)), f"{stem}_"
-        taken.add(place)
+        taken.add(_spelling(place.path))
         return place
 
     jobs = []
     for each, (root, target) in zip(inputs, wanted, strict=True):
         targets, convert_to = {CLEAN: target}, None
+        if each.video and target.path.suffix.lower() in READ_ONLY_VIDEO:
+            targets[CLEAN] = claim(target, ".mp4")
         if not each.video:
             named, source = (pictures.format_for(place.path.suffix) for place in (target, each.place))
             if as_file:
@@ -53,7 +55,8 @@ def names_a_file(text: str, out: Place) -> bool:
     """Whether `-o` is meant as a file, and not as a folder."""
     if text.endswith(("/", os.sep)) or out.store.is_folder(out.path):
         return False
-    return pictures.is_picture_name(out.path.name) or is_video(out.path) or out.stat() is not None
+    is_video_name = is_video(out.path) or out.path.suffix.lower() in READ_ONLY_VIDEO
+    return is_video_name or pictures.is_picture_name(out.path.name) or out.stat() is not None
 
 
 def check_file_output(inputs: list[Input], out: Place) -> None:
@@ -89,9 +92,12 @@ def _mirrored(inputs: list[Input]) -> list[Path]:
         each.place.path.relative_to(each.base.parent if several and each.folder == each.base else each.base)
         for each in inputs
     ]
-    if len(set(paths)) < len(paths):
+    if len({each.base for each in inputs}) > 1 and len(set(map(_spelling, paths))) < len(paths):
         common = os.path.commonpath([each.place.path.parent for each in inputs])
-        paths = [each.place.path.relative_to(common) for each in inputs]
-    if len(set(paths)) < len(paths):
-        raise UsageError("inputs in different buckets have the same path: derain them in separate runs")
+        return [each.place.path.relative_to(common) for each in inputs]
     return paths
+
+
+def _spelling(path: Path) -> str:
+    """On macOS, Windows and memory cards, a.JPG and a.jpg are one file."""
+    return str(path).casefold()

@@ -133,6 +133,8 @@ class Place:
         """From a path or an s3:// address."""
         if not text:
             raise UsageError("an empty argument names no file")
+        if text in ("-", "/dev/stdin", "/dev/stdout"):
+            raise UsageError("unrain reads and writes files, not pipes: give a name")
         if text.startswith("s3://"):
             with needs_extra("ray"):
                 from unrain.jobs.s3 import Bucket

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from unrain.errors import InputError, UsageError
 from unrain.jobs import inputs, naming
 from unrain.jobs.job import CLEAN, CLEAN_AS_PNG, COMPARE, MASK, VIEW, Job, Outcome, Settings
 from unrain.jobs.ledger import Ledger, Origin
-from unrain.jobs.places import Place, Stat, stats
+from unrain.jobs.places import Disk, Place, Stat, stats
 from unrain.jobs.work import Models
 
 
@@ -21,56 +22,102 @@ class Plan:
     jobs: list[Job] = field(default_factory=list)
     skipped: int = 0
     failures: list[Outcome] = field(default_factory=list)
+    leftovers: dict[Path, Stat] = field(default_factory=dict)
+    """Half-written hidden files, in the folders where an earlier run did not finish."""
+
+    def tidy(self) -> None:
+        """At the end, remove the leftovers that nobody has written to since the start."""
+        for path, stat in Disk().stats(self.leftovers).items():
+            if stat == self.leftovers[path]:
+                path.unlink(missing_ok=True)
 
 
 def make_plan(arguments: list[str], output: str | None, settings: Settings, models: Models) -> Plan:
     """Plan a run, and record in the output folders what it is going to write."""
     out = None if output is None else Place.parse(output)
     found, failures = inputs.find(arguments, out)
+    folders = {each.place.at(each.folder) for each in found if each.folder}
     as_file = bool(output and out and naming.names_a_file(output, out))
     if out and as_file:
         naming.check_file_output(found, out)
-    if out and any(each.folder and each.place.at(each.folder) == out for each in found):
+    if out in folders:
         raise UsageError(f"{out} is an input, and inputs are never overwritten: give -o another folder")
     jobs = naming.name_outputs(found, out, as_file, _extras(found, settings, models))
     made_with = {video: _describe(settings, models, video) for video in {job.video for job in jobs}}
-    sources = stats([job.source for job in jobs])
-    existing = stats([target for job in jobs for target in job.targets.values()])
-    protected = {stat.identity for stat in sources.values()}
-    ledger_at, plan = functools.cache(Ledger), Plan(failures=failures)
-
-    # A pattern that is run again also matches the outputs of its first run.
-    earlier = {
-        target
-        for job in jobs
-        for target in job.targets.values()
-        if target in sources and target != job.source and ledger_at(job.ledger).origin(target, existing[target])
-    }
-    for job in (job for job in jobs if job.source not in earlier):
+    outputs, plan = _Outputs(jobs, folders, settings.overwrite), Plan(failures=failures)
+    for job in (job for job in jobs if job.source not in outputs.earlier):
         try:
-            if job.source not in sources:
-                raise InputError("it is a broken link, or no ordinary file")
-            ledger = ledger_at(job.ledger)
-            origin = Origin(ledger.fingerprint(job.source, sources[job.source]), made_with[job.video])
-            targets = _to_write(job, origin, ledger, existing, protected, settings.overwrite)
+            if targets := outputs.claim(job, made_with[job.video]):
+                plan.jobs.append(replace(job, targets=targets))
+            else:
+                plan.skipped += 1
         except InputError as error:
             plan.failures.append(Outcome.failed(job.source, error))
-            continue
-        for target in targets.values():
-            ledger.promise(target, origin, existing.get(target))
-        if targets:
-            plan.jobs.append(replace(job, targets=targets))
-        else:
-            plan.skipped += 1
     unwritable: dict[Place, str] = {}
     for place in {job.ledger for job in plan.jobs}:
         try:
-            ledger_at(place).save()
+            outputs.ledger_at(place).save()
         except OSError as error:
             unwritable[place] = f"cannot write in {place.at(place.path.parent)}: {error.strerror or error}"
     plan.failures += [Outcome(job.source, unwritable[job.ledger]) for job in plan.jobs if job.ledger in unwritable]
     plan.jobs = [job for job in plan.jobs if job.ledger not in unwritable]
+    plan.leftovers = Disk().stats([path for folder in outputs.unfinished for path in folder.glob(".unrain-*.part")])
     return plan
+
+
+class _Outputs:
+    """What is at the outputs' places now, and which job may write where."""
+
+    def __init__(self, jobs: list[Job], input_folders: set[Place], overwrite: bool) -> None:
+        self.ledger_at = functools.cache(Ledger)
+        self.unfinished: set[Path] = set()
+        self._sources = stats([job.source for job in jobs])
+        self._existing = stats([target for job in jobs for target in job.targets.values()])
+        self._inputs = {stat.identity for stat in self._sources.values()}
+        self._input_folders, self._overwrite = input_folders, overwrite
+        self._claimed: set[Place] = set()
+        # A pattern that is run again also matches the outputs of its first run.
+        self.earlier = {
+            target
+            for job in jobs
+            for target in job.targets.values()
+            if target != job.source
+            and (stat := self._sources.get(target))
+            and self.ledger_at(job.ledger).origin(target, stat)
+        }
+
+    def claim(self, job: Job, settings: dict[str, Any]) -> dict[str, Place]:
+        """The job's outputs that are still to be made. They are promised in its ledger."""
+        if job.source not in self._sources:
+            raise InputError("it is a broken link, or no ordinary file")
+        ledger = self.ledger_at(job.ledger)
+        origin = Origin(ledger.fingerprint(job.source, self._sources[job.source]), settings)
+        done = {role for role, target in job.targets.items() if self._is_done(target, origin, ledger)}
+        if done & {CLEAN, CLEAN_AS_PNG}:
+            done |= {CLEAN, CLEAN_AS_PNG}
+        targets = {role: target for role, target in job.targets.items() if role not in done}
+        self._claimed.update(job.targets.values())
+        for target in targets.values():
+            if target not in self._existing and isinstance(target.store, Disk) and ledger.promised(target):
+                self.unfinished.add(target.path.parent)
+            ledger.promise(target, origin, self._existing.get(target))
+        return targets
+
+    def _is_done(self, target: Place, origin: Origin, ledger: Ledger) -> bool:
+        """Raises unless it is done or may be written."""
+        if target in self._claimed:
+            raise InputError(f"{target} is another input's output: derain it in a run of its own")
+        if not (stat := self._existing.get(target)):
+            return False
+        earlier = ledger.origin(target, stat)
+        if earlier == origin and not self._overwrite:
+            return True
+        among_inputs = earlier is None and not self._input_folders.isdisjoint(map(target.at, target.path.parents))
+        if among_inputs or stat.identity in self._inputs:
+            raise InputError(f"its output {target} is an input too, and inputs are never overwritten")
+        if not self._overwrite:
+            raise InputError(f"{target} {_difference(earlier, origin)}: add --overwrite to replace it")
+        return False
 
 
 def _extras(found: list[inputs.Input], settings: Settings, models: Models) -> list[str]:
@@ -90,23 +137,6 @@ def _describe(settings: Settings, models: Models, video: bool) -> dict[str, Any]
     """All that an output depends on besides its input."""
     described = {"model": models.get(video=video).model.digest[:16], "strength": settings.strength}
     return described | ({"temporal": settings.temporal, **asdict(settings.encoding)} if video else {})
-
-
-def _to_write(
-    job: Job, origin: Origin, ledger: Ledger, existing: dict[Place, Stat], protected: set[object], overwrite: bool
-) -> dict[str, Place]:
-    """The outputs that are still to be made."""
-    done = set()
-    for role, target in job.targets.items():
-        if stat := existing.get(target):
-            earlier = ledger.origin(target, stat)
-            if earlier == origin and not overwrite:
-                done |= {CLEAN, CLEAN_AS_PNG} if role in (CLEAN, CLEAN_AS_PNG) else {role}
-            elif stat.identity in protected:
-                raise InputError(f"its output {target} is an input too, and inputs are never overwritten")
-            elif not overwrite:
-                raise InputError(f"{target} {_difference(earlier, origin)}: add --overwrite to replace it")
-    return {role: target for role, target in job.targets.items() if role not in done}
 
 
 def _difference(earlier: Origin | None, now: Origin) -> str:

@@ -85,6 +85,8 @@ def write(picture: Picture, file: BinaryIO, kind: Format | None = None) -> None:
     """Encode into an empty file that is open for reading too, in the picture's own format unless another is given."""
     if kind and kind != picture.format:
         picture = replace(picture, format=kind, settings={})
+        if picture.colours == 1 and picture.metadata.icc[16:20] == b"RGB ":  # a grey WebP: its profile needs colours
+            picture.pixels = picture.pixels[..., [0, 0, *range(picture.pixels.shape[2])]]
     kind = picture.format
     if picture.cmyk and kind not in (Format.JPEG, Format.TIFF):
         raise InputError(f"it is CMYK, which {kind.name} cannot hold: write a JPEG or a TIFF")

@@ -123,6 +123,13 @@ def bands(pixels: Pixels) -> Iterator[slice]:
     return (slice(top, top + step) for top in range(0, len(pixels), step))
 
 
+def grey_if_colourless(pixels: Pixels) -> Pixels:
+    """For formats that store grey as RGB: one channel in place of three equal ones, so that it stays grey."""
+    if pixels.shape[2] < 3 or any((pixels[rows, :, 1:3] != pixels[rows, :, :1]).any() for rows in bands(pixels)):
+        return pixels
+    return np.ascontiguousarray(pixels[..., 2:])
+
+
 def full_scale(dtype: np.dtype[Any]) -> int:
     """The value of white."""
     return 1 if dtype.kind == "f" else int(np.iinfo(dtype).max)

@@ -5,7 +5,7 @@ from typing import BinaryIO
 import numpy as np
 
 from unrain.media.formats import bridges
-from unrain.media.raster import Format, Header, Picture, convert
+from unrain.media.raster import Format, Header, Picture, convert, grey_if_colourless
 
 
 def probe(file: BinaryIO) -> Header:
@@ -16,7 +16,7 @@ def probe(file: BinaryIO) -> Header:
 
 def read(file: BinaryIO) -> Picture:
     """Decode."""
-    return Picture(bridges.decode(bridges.load("gif", file, fail_on="warning")), Format.GIF)
+    return Picture(grey_if_colourless(bridges.decode(bridges.load("gif", file, fail_on="warning"))), Format.GIF)
 
 
 def write(picture: Picture, file: BinaryIO) -> None:

@@ -10,7 +10,7 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from unrain.media.formats import bridges
-from unrain.media.metadata import Metadata, join_photoshop, parse_photoshop
+from unrain.media.metadata import EXIF_PREFIX, Metadata, join_photoshop, parse_photoshop
 from unrain.media.raster import Format, Header, Picture
 
 _PHOTOSHOP = b"Photoshop 3.0\0"
@@ -53,8 +53,8 @@ def write(picture: Picture, file: BinaryIO) -> None:
     tables = _quality_95()
     if source := picture.settings.get("tables"):
         tables = [list(map(min, ours, theirs)) for ours, theirs in zip(tables, source, strict=False)]
-    resources, room = join_photoshop(picture.metadata.photoshop), _SEGMENT_SIZE - len(_PHOTOSHOP)
-    segments = [(0xED, _PHOTOSHOP + resources[at : at + room]) for at in range(0, len(resources), room)]
+    metadata = picture.metadata
+    segments = _split(0xE1, EXIF_PREFIX, metadata.exif) + _split(0xED, _PHOTOSHOP, join_photoshop(metadata.photoshop))
     segments += picture.settings.get("segments", [])
     bridges.to_pillow(picture).save(
         file,
@@ -63,8 +63,15 @@ def write(picture: Picture, file: BinaryIO) -> None:
         subsampling=0,
         dpi=picture.settings.get("dpi", (0, 0)),
         extra=b"".join(struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data for marker, data in segments),
-        **picture.metadata.info(),
+        xmp=metadata.xmp,
+        icc_profile=metadata.icc,
     )
+
+
+def _split(marker: int, prefix: bytes, block: bytes) -> list[tuple[int, bytes]]:
+    """A block of any length as segments."""
+    room = _SEGMENT_SIZE - len(prefix)
+    return [(marker, prefix + block[at : at + room]) for at in range(0, len(block), room)]
 
 
 @functools.cache

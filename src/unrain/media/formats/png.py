@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from unrain.media.formats import bridges
 from unrain.media.metadata import Metadata
-from unrain.media.raster import Format, Header, Picture
+from unrain.media.raster import Format, Header, Picture, grey_if_colourless
 
 _SIGNATURE = 8
 _END_OF_HEADER = 33
@@ -31,7 +31,7 @@ def probe(file: BinaryIO) -> Header:
 
 
 def read(file: BinaryIO) -> Picture:
-    """Decode. A palette becomes RGB, and a transparent colour becomes alpha."""
+    """Decode. A palette becomes RGB or grey, and a transparent colour becomes alpha."""
     image = bridges.load("png", file, unlimited=True)
     pixels = bridges.decode(image)
     exif = xmp = cicp = b""
@@ -49,6 +49,8 @@ def read(file: BinaryIO) -> Picture:
         elif kind in _KEPT:
             kept.append((kind, data))
     metadata = Metadata(exif, xmp, bridges.blob(image, "icc-profile-data"), cicp=cicp)
+    if image.get_typeof("palette") and not metadata.icc:
+        pixels = grey_if_colourless(pixels)
     return Picture(pixels, Format.PNG, metadata=metadata, settings={"chunks": kept})
 
 

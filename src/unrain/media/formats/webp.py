@@ -8,7 +8,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from unrain.media.formats import bridges
 from unrain.media.metadata import Metadata
-from unrain.media.raster import Format, Header, Picture
+from unrain.media.raster import Format, Header, Picture, grey_if_colourless
 
 
 def probe(file: BinaryIO) -> Header:
@@ -20,7 +20,7 @@ def probe(file: BinaryIO) -> Header:
 def read(file: BinaryIO) -> Picture:
     """Decode."""
     metadata = Metadata.of(WebPImageFile(file).info)
-    pixels = bridges.decode(bridges.load("webp", file))
+    pixels = grey_if_colourless(bridges.decode(bridges.load("webp", file)))
     return Picture(pixels, Format.WEBP, metadata=metadata, settings={"lossless": _is_lossless(file)})
 
 
