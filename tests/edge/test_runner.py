@@ -1,11 +1,26 @@
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
 import av
+import pytest
+from edge.scenes import scene
 from edge.site_rig import HTTP, UNRAIN
 from prometheus_client.parser import text_string_to_metric_families
 from servers import free_port, running, wait_for
+from video.support import mediamtx, publishing
 
-from unrain.edge.config import load_config
+from unrain.edge import cameras
+from unrain.edge.client import HubClient, HubError
+from unrain.edge.config import HubConfig, load_config
 from unrain.edge.runner import Edge
-from unrain.inference.modelfile import shipped
+from unrain.hub.access import new_token
+from unrain.hub.app import create_app
+from unrain.hub.core import open_hub
+from unrain.inference.modelfile import resolve, shipped
+from unrain.metrics import psnr
+from unrain.web.server import Address, serving
 
 
 def test_several_cameras_with_no_hub(tmp_path, clip, cli):
@@ -66,3 +81,47 @@ def test_a_mistake_exits_with_2_and_its_key(tmp_path, cli):
     result = cli("edge", tmp_path / "edge.toml", "--check")
     assert result.returncode == 2
     assert "cameras.gate.output: " in result.stderr
+
+
+def test_a_hub_is_trusted_only_with_its_certificate(tmp_path, program):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    options = "req -x509 -newkey ed25519 -nodes -subj /CN=hub -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([program("openssl"), *options.split(), "-out", cert, "-keyout", key], check=True)
+    hub, membership = open_hub(tmp_path / "hub"), tmp_path / "membership.json"
+    with serving(create_app(hub), Address(cert=cert, key=key)) as address:
+        settings = {"url": address.url, "token": new_token(hub, "site")}
+        with pytest.raises(HubError, match="CERTIFICATE_VERIFY_FAILED"):
+            HubClient(HubConfig(**settings), membership).enrol()
+        assert HubClient(HubConfig(**settings, ca_file=cert), membership).enrol().hub_key == hub.public_key
+    assert membership.stat().st_mode & 0o077 == 0
+    assert HubClient(HubConfig(url=address.url), membership).enrol().site == "site"
+
+
+def test_a_camera_whose_pipeline_dies_is_started_again(tmp_path, clip, monkeypatch):
+    monkeypatch.setattr(cameras, "RESTART_AFTER", 0.05)
+    source = Path(shutil.copy(clip, tmp_path))
+    (tmp_path / "edge.toml").write_text(f'[cameras.a]\nsource = "{source}"')
+    camera = Edge(load_config(tmp_path / "edge.toml")).cameras["a"]
+    source.write_bytes(b"no video")
+    camera.start()
+    wait_for(lambda: camera.status().error, every=0.01)
+    shutil.copy(clip, tmp_path)
+    wait_for(lambda: camera.status().online and camera.status().frames)
+    camera.stop()
+
+
+def test_between_a_camera_and_a_recorder_while_it_samples_and_updates(site, program, clip, tmp_path):
+    with mediamtx(program, tmp_path) as (server, _), publishing(clip, f"{server}/camera"):
+        site.configure(cameras=f'[cameras.live]\nsource = "{server}/camera"\noutput = "{server}/clean"\nupload = true')
+        with site.edge():
+            before = site.until("cameras", lambda all: all["live"]["frames"] > 20 and not all["live"]["error"])["live"]
+            with av.open(f"{server}/clean", options={"rtsp_transport": "tcp"}, timeout=60) as recorder:
+                frames = recorder.decode(video=0)
+                assert psnr(next(frames).to_ndarray(format="rgb24"), scene(0)) > 25
+                site.release(resolve("fast"))
+                wait_for(lambda: next(frames) and site.status()["model"]["release"] == 1, every=0)
+                assert len(list(itertools.islice(frames, 10))) == 10
+            wait_for(site.stored)
+            after = site.status()["cameras"]["live"]
+    assert (after["reconnects"], after["model_errors"]) == (before["reconnects"], 0)
+    assert site.row()["bytes_streamed"] > 0

@@ -1,6 +1,7 @@
 """`unrain demo`: a hub, a worker and an edge on one machine."""
 
 import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -29,9 +30,9 @@ def command(
     with staged(video, folder, model, train_steps) as stage:
         print(f"Dashboard: {stage.hub_url}  password: {stage.password}", flush=True)
         print(f"Edge: {stage.edge_url}/status  logs: {stage.folder}", flush=True)
-        first = Round(stage, folder)
-        first.follow()
+        Round(stage, folder).follow()
         if not once:
             print("The hub and the edge run on until Ctrl-C.", flush=True)
-            while True:
-                stage.pause()
+            with suppress(KeyboardInterrupt):
+                while True:
+                    stage.pause()

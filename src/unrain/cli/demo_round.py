@@ -63,7 +63,7 @@ class Round:
             camera, site = edge["cameras"][CAMERA], self._newest("sites")
             if camera["state"] == "stopped":
                 raise UnrainError(camera["error"])
-            self._say(f"Sampling: the hub has {site.get('rain', 0)} rainy bursts and {site.get('dry', 0)} dry frames.")
+            self._say(f"Samples at the hub: {site.get('rain', 0)} rainy, {site.get('dry', 0)} dry")
             sampling = camera["sampling"]
             if not sampling["active"] and edge["hub"]["state"] == "connected" and not edge["hub"]["outbox_samples"]:
                 return site["rain"] >= jobs.MIN_RAINY and bool(jobs.request(self._stage.hub, SITE))
@@ -79,7 +79,7 @@ class Round:
         model = next(model for model in overview(self._stage.hub)["models"] if model["id"] == job["model"])
         self._checks = model["checks"]
         for check in self._checks:
-            self._say(f"Gate {'passed' if check['passed'] else 'FAILED'}: {Check.model_validate(check)}")
+            self._say(f"{'Passed' if check['passed'] else 'FAILED'}  {Check.model_validate(check)}")
         if job["state"] == "refused":
             return "refused", f"{model['name']} did not pass the gate, so the edge keeps its model"
         while (running := self._edge()["model"])["digest"] != model["digest"]:

@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -59,9 +60,11 @@ class Stage:
     @contextmanager
     def running(self, name: str, *arguments: object) -> Iterator[None]:
         """Run `unrain NAME ARGUMENTS...` while the block runs."""
-        command = [sys.executable, "-m", "unrain", name, *map(str, arguments)]
+        command = [sys.executable, "-P", "-m", "unrain", name, *map(str, arguments)]
+        # These name the database and the storage of the user's real hub.
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("UNRAIN_HUB_")}
         with (self.folder / f"{name}.log").open("wb") as log:
-            self.processes[name] = process = subprocess.Popen(command, stdout=log, stderr=log)
+            self.processes[name] = process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         try:
             yield
         finally:

@@ -17,6 +17,7 @@ from unrain.protocol import Identity, Message
 Answer = TypeVar("Answer", bound=Message)
 
 TIMEOUT = httpx.Timeout(60, connect=10)
+NO_IDLING = httpx.Limits(max_keepalive_connections=0)  # calls are too far apart for a connection to last
 MAX_ANSWER_BYTES = 2**20
 
 
@@ -53,7 +54,9 @@ class HubClient:
             trust = ssl.create_default_context(cafile=config.ca_file) if secure else False
         except ssl.SSLError as error:
             raise UsageError(f"hub.ca_file: {config.ca_file} holds no PEM certificate") from error
-        self._http = httpx.Client(base_url=config.url, timeout=TIMEOUT, verify=trust, trust_env=secure)
+        self._http = httpx.Client(
+            base_url=config.url, timeout=TIMEOUT, limits=NO_IDLING, verify=trust, trust_env=secure
+        )
 
     @property
     def identity(self) -> Identity | None:
@@ -95,7 +98,6 @@ class HubClient:
 
     def _keep(self, membership: Membership) -> None:
         membership.save(self._path)
-        self._path.chmod(0o600)
         self._membership = membership
 
     def _post(self, route: str, message: Message, answer: type[Answer]) -> Answer:

@@ -1,17 +1,14 @@
 """The edge's config file."""
 
 import difflib
-import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ByteSize,
     ConfigDict,
     Field,
@@ -24,8 +21,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from unrain.errors import UnrainError, UsageError
-from unrain.inference.modelfile import DEVICES, resolve, shipped
+from unrain.edge.values import Device, Location, ModelName, Place, Polygon, Size, Text, existing
+from unrain.errors import UsageError
 from unrain.media.video import Encoding, is_camera, redact
 from unrain.media.video.camera import Camera
 from unrain.media.video.outlet import Outlet
@@ -33,74 +30,6 @@ from unrain.protocol import MAX_CAMERAS
 from unrain.web.server import Address
 
 MEGABYTE = 10**6
-
-
-def _beside(path: Path, info: ValidationInfo) -> Path:
-    """Paths count from the config file, wherever the edge is started."""
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return (folder / path.expanduser()).resolve()
-
-
-def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise ValueError(f"{path} does not exist")
-    return path
-
-
-def _model(name: str, info: ValidationInfo) -> str:
-    if name in shipped():
-        return name
-    try:
-        return str(resolve(_beside(Path(name), info)))
-    except UnrainError as error:
-        raise ValueError(f"{name!r} is neither a model file nor one of {', '.join(shipped())}") from error
-
-
-def _device(name: str) -> str:
-    if name not in DEVICES:
-        raise ValueError(f"choose from {', '.join(DEVICES)}")
-    return name
-
-
-def _place(text: str, info: ValidationInfo) -> str:
-    """A camera's address as it is, or else an absolute path."""
-    if is_camera(text):
-        return text
-    if re.search("://|:[^/\\\\]*@", text):  # never repeat it: it may hold a password
-        raise ValueError("an address starts with rtsp://, rtsps://, rtmp://, http:// or https://")
-    return str(_beside(Path(text), info))
-
-
-def _corners(value: Any) -> Any:
-    """Accept "x,y,x,y,...", which is how Frigate's mask editor writes a polygon."""
-    if not isinstance(value, str):
-        return value
-    numbers = [float(number) for number in value.split(",")]
-    if len(numbers) % 2:
-        raise ValueError("a polygon is pairs of x and y, but one number is left over")
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-def _polygon(corners: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    if not all(0 <= number <= 1 for corner in corners for number in corner):
-        raise ValueError("corners are shares of the picture's width and height, from 0 to 1, not pixels")
-    if len(corners) < 3 or np.linalg.matrix_rank(np.subtract(corners, corners[0])) < 2:
-        raise ValueError("a polygon needs at least three corners, and an area between them")
-    return corners
-
-
-def _with_unit(value: Any) -> Any:
-    if not (isinstance(value, str) and re.fullmatch(r"\s*\d+(\.\d+)?\s*[a-zA-Z]+\s*", value)):
-        raise ValueError('give a size with its unit, such as "200 MB" or "1.5 GB"')
-    return value
-
-
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Location = Annotated[Path, AfterValidator(_beside)]
-Place = Annotated[Text, AfterValidator(_place)]
-ModelName = Annotated[Text, AfterValidator(_model)]
-Polygon = Annotated[list[tuple[float, float]], BeforeValidator(_corners), AfterValidator(_polygon)]
-Size = Annotated[ByteSize, BeforeValidator(_with_unit)]
 
 
 class Section(BaseModel):
@@ -126,7 +55,7 @@ class CameraConfig(Section):
     @classmethod
     def _source_exists(cls, source: str) -> str:
         if not is_camera(source):
-            return str(_existing(Path(source)))
+            return str(existing(Path(source)))
         Camera(source, timeout=0)  # it checks the address, and connects to nothing
         return source
 
@@ -168,7 +97,7 @@ class HubConfig(Section):
 
     url: Text
     token: SecretStr | None = None
-    ca_file: Annotated[Location, AfterValidator(_existing)] | None = None
+    ca_file: Annotated[Location, AfterValidator(existing)] | None = None
     report_every: float = Field(15, gt=0)
     outbox_quota: Size = ByteSize(1000 * MEGABYTE)
 
@@ -199,7 +128,7 @@ class Config(Section):
         min_length=1, max_length=MAX_CAMERAS
     )
     model: ModelName = "fast"
-    device: Annotated[Text, AfterValidator(_device)] = "auto"
+    device: Device = "auto"
     threads: int | None = Field(None, ge=1)
     data_dir: Location = Field(Path("unrain-edge"), validate_default=True)
     status: StatusConfig = StatusConfig()

@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unrain.files import write_atomic
+from unrain.edge.store import write_durably
 
 FORMAT = 1
 CAPACITY = 32  # backgrounds remembered; the one unseen for longest is forgotten
@@ -101,7 +101,7 @@ class Memory:
         file = io.BytesIO()
         np.savez(file, format=FORMAT, names=list(self._known), planes=[b.planes for b in self._known.values()])
         with contextlib.suppress(OSError):  # a full disk must not stop a camera
-            write_atomic(self._path, file.getvalue())
+            write_durably(self._path, file.getvalue())
         return name
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
@@ -73,7 +74,7 @@ class Sampler:
         )
 
     def take(self, moment: float, picture: Callable[[], Pixels]) -> None:
-        """Look at a frame. `picture` makes an upright copy of it, and is called only if there is a use for one."""
+        """Look at a frame. `picture` gives its upright pixels, and is called only if there is a use for one."""
         if not self.wants(moment):
             return
         rgb = self._masked(picture())
@@ -88,9 +89,9 @@ class Sampler:
         if rgb.shape[:2] != self._hidden.shape:
             self._hidden = hidden_by(self._config.privacy, *rgb.shape[:2])
             self._burst = []
-        if self._config.privacy:
-            np.copyto(rgb, 0, where=self._hidden[..., None])
-        return rgb
+        if not self._config.privacy:
+            return rgb
+        return np.asarray(cv2.copyTo(rgb, (~self._hidden).view(np.uint8), np.zeros(rgb.shape, np.uint8)))
 
     def _collects(self, moment: float) -> bool:
         return bool(self._burst) or (moment >= self._next_burst and any(map(self._reason, FOR_A_NEW_SCENE)))

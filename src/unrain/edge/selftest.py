@@ -23,7 +23,7 @@ FAILED = 3
 def self_test(path: Path, device: str, size: tuple[int, int], timeout: float = TIMEOUT) -> None:
     """Raise InputError if the model is at fault, and OSError if the test could not be carried out."""
     shapes = [f"{min(height, LARGEST)}x{min(width, LARGEST)}" for height, width in (ODD_SIZE, size)]
-    command = [sys.executable, "-m", __name__, str(path), device, *shapes]
+    command = [sys.executable, "-P", "-m", __name__, str(path), device, *shapes]
     try:
         result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=timeout, check=False)
     except subprocess.TimeoutExpired:

@@ -1,5 +1,6 @@
 """A watched folder of stills, as a camera."""
 
+import errno
 import os
 import threading
 import time
@@ -29,6 +30,7 @@ from unrain.streams.rain import level_of, rain_of
 MARKER = ".unrain-edge"
 POLL = 0.25  # seconds at least; a large folder is listed less often
 CLOCK_GRAIN = 2 * 10**9  # nanoseconds: the coarsest modification times, on FAT
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 CONVERTED = (Format.HEIC, Format.AVIF)  # these may come back in another format
 
 
@@ -88,7 +90,7 @@ class FolderCamera:
         residual = self._switch.residual(rgb)
         self._rain, self._size = rain_of(residual), (rgb.shape[1], rgb.shape[0])
         if self._sampler:
-            self._sampler.take(self._moment, rgb.copy)
+            self._sampler.take(self._moment, lambda: rgb)
         return residual
 
     def _run(self) -> None:
@@ -108,8 +110,8 @@ class FolderCamera:
                             "%s: %s", self._name, message, exc_info=not isinstance(error, UnrainError | OSError)
                         )
                     self._error = message
-                    if isinstance(error, OSError) and os.access(path, os.R_OK):
-                        pause = max(pause, 2.0)  # the output's disk is at fault, so this picture stays to be done
+                    if isinstance(error, OSError) and error.errno in DISK_FAULTS:
+                        pause = max(pause, 2.0)  # the disk is at fault, so this picture stays to be done
                         break
                     self._failed += 1
                 self._done[path] = stat

@@ -12,14 +12,16 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from unrain.errors import UsageError
-from unrain.files import write_atomic
+from unrain.files import atomic
 
 log = logging.getLogger("unrain.edge")
 
 
 def write_durably(path: Path, data: bytes) -> None:
-    """Write a file that is there, whole, after a power cut."""
-    write_atomic(path, data)
+    """Write a file that only this user can read, and that is there, whole, after a power cut."""
+    with atomic(path) as partial:
+        partial.touch(mode=0o600)
+        partial.write_bytes(data)
     if sys.platform != "win32":
         folder = os.open(path.parent, os.O_RDONLY)
         try:
