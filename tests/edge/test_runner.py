@@ -15,6 +15,7 @@ from unrain.edge import cameras
 from unrain.edge.client import HubClient, HubError
 from unrain.edge.config import HubConfig, load_config
 from unrain.edge.runner import Edge
+from unrain.errors import UsageError
 from unrain.hub.access import new_token
 from unrain.hub.app import create_app
 from unrain.hub.core import open_hub
@@ -81,6 +82,13 @@ def test_a_mistake_exits_with_2_and_its_key(tmp_path, cli):
     result = cli("edge", tmp_path / "edge.toml", "--check")
     assert result.returncode == 2
     assert "cameras.gate.output: " in result.stderr
+
+
+def test_a_start_that_a_mistake_ends_is_not_held_against_a_release(tmp_path, clip):
+    (tmp_path / "edge.toml").write_text(f'[hub]\nurl = "http://127.0.0.1:1"\n[cameras.a]\nsource = "{clip}"')
+    with pytest.raises(UsageError, match=r"hub\.token: this edge is not enrolled"):
+        Edge(load_config(tmp_path / "edge.toml"))
+    assert not (tmp_path / "unrain-edge/models").exists()
 
 
 def test_a_hub_is_trusted_only_with_its_certificate(tmp_path, program):

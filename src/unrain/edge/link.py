@@ -43,7 +43,13 @@ class Link:
     """`state` is "connecting", "connected", "unreachable", or "refused" for a bad token or a revoked edge."""
 
     def __init__(
-        self, client: HubClient, outbox: Outbox, updates: Updates, heartbeat: Callable[[], Heartbeat], every: float
+        self,
+        client: HubClient,
+        outbox: Outbox,
+        updates: Updates,
+        heartbeat: Callable[[], Heartbeat],
+        every: float,
+        wants_rain: threading.Event,
     ) -> None:
         self._client, self._outbox, self._updates = client, outbox, updates
         self._heartbeat, self._every = heartbeat, every
@@ -51,8 +57,8 @@ class Link:
         self._orders = Orders()
         self.state = "connecting"
         self.samples_sent = self.samples_refused = self.bytes_sent = 0
-        self.wants_rain = threading.Event()
-        self.wants_rain.set()  # until the hub says otherwise
+        self._wants_rain = wants_rain
+        wants_rain.set()  # until the hub says otherwise
 
     @property
     def identity(self) -> Identity | None:
@@ -90,9 +96,9 @@ class Link:
             self._updating = Chore()
         self.state, self._orders = "connected", orders
         if orders.wants_rain:
-            self.wants_rain.set()
+            self._wants_rain.set()
         else:
-            self.wants_rain.clear()
+            self._wants_rain.clear()
 
     def _update(self) -> None:
         signed, identity = self._orders.release, self.identity

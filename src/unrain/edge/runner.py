@@ -32,17 +32,26 @@ class Edge:
         threads = config.threads or max(usable_cores() // len(config.cameras), 1)
         self._open = functools.cache(functools.partial(open_model, device=config.device, threads=threads))
         self._switch = self._switch_for("model", config.model)
-        self.updates = Updates(folder / "models", self._switch, self._open.__wrapped__, config.device)
-        self.link: Link | None = None
+        self._wants_rain = threading.Event()
         owners = {owner_of(name, camera.privacy) for name, camera in config.cameras.items() if camera.upload}
         self._outbox = Outbox(folder / "outbox", config.hub.outbox_quota if config.hub else 0, owners)
         for memory in (folder / "scenes").glob("*/"):
             if memory.name not in owners:
                 shutil.rmtree(memory)
-        if config.hub:
-            client, every = HubClient(config.hub, folder / "membership.json"), config.hub.report_every
-            self.link = Link(client, self._outbox, self.updates, lambda: self.status().heartbeat(), every)
+        client = HubClient(config.hub, folder / "membership.json") if config.hub else None
         self.cameras = {name: self._camera(name, camera) for name, camera in config.cameras.items()}
+        # From here on the run counts, so that a mistake in the config is never held against a release on trial.
+        self.updates = Updates(folder / "models", self._switch, self._open.__wrapped__, config.device)
+        self.link: Link | None = None
+        if client and config.hub:
+            self.link = Link(
+                client,
+                self._outbox,
+                self.updates,
+                lambda: self.status().heartbeat(),
+                config.hub.report_every,
+                self._wants_rain,
+            )
 
     def status(self) -> Status:
         cameras = {name: camera.status() for name, camera in self.cameras.items()}
@@ -85,8 +94,8 @@ class Edge:
     def _camera(self, name: str, config: CameraConfig) -> LiveCamera | FolderCamera:
         switch = self._switch_for(f"cameras.{name}.model", config.model) if config.model else self._switch
         sampler = None
-        if config.upload and self.link:
-            sampler = Sampler(name, config, self._config.data_dir / "scenes", self._outbox, self.link.wants_rain)
+        if config.upload:
+            sampler = Sampler(name, config, self._config.data_dir / "scenes", self._outbox, self._wants_rain)
         try:
             return (FolderCamera if config.is_folder else LiveCamera)(name, config, switch, sampler)
         except (UnrainError, OSError) as error:
