@@ -32,6 +32,7 @@ class Background:
         self.frame, self.previous = frame, self._recent[-1]
         self._recent.append(frame[0])
         self.darkest, self.brightest = reduce(cv2.min, self._recent), reduce(cv2.max, self._recent)
+        self._follow_exposure(frame[0], known)
         self._follow_light(frame[0], known)
         self.planes = tuple(cv2.convertScaleAbs(plane) for plane in self._exact)
 
@@ -50,11 +51,20 @@ class Background:
         floor, ceiling = cv2.subtract(self.darkest, slack), cv2.add(self.frame[0], slack)
         return cv2.min(cv2.max(self.planes[0], floor), ceiling), *self.planes[1:]
 
+    def _follow_exposure(self, luma: Plane, known: Plane) -> None:
+        """Scale the background as the whole frame was. Rain brightens too, so brightening needs more agreement."""
+        now, before = (plane[:: 4 * CELL, :: 4 * CELL][known[::4, ::4]] for plane in (luma, self._exact[0]))
+        if now.size > known.size / 64:
+            cautious, median = np.quantile((now + np.float32(1)) / (before + 1), (0.25, 0.5))
+            gain = median if median < 1 else max(cautious, 1)
+            if 0.005 < abs(gain - 1) < 0.2:
+                self._exact[0] *= gain
+
     def _follow_light(self, luma: Plane, known: Plane) -> None:
-        """Add any small, broad change at once: a cloud, a shadow, the camera's exposure."""
+        """Add any small, broad change at once, such as a cloud's shadow."""
         exact = self._exact[0]
         change = luma[::CELL, ::CELL] - exact[::CELL, ::CELL]
-        weight = ((np.abs(change) < 3 * _LIGHT) & (known > 0)).astype(np.float32)
+        weight = ((np.abs(change) < 3 * _LIGHT) & known).astype(np.float32)
         size = (-(-change.shape[1] // _LIGHT_CELLS), -(-change.shape[0] // _LIGHT_CELLS))
         total, count = (
             cv2.blur(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), (3, 3))

@@ -17,6 +17,7 @@ DRY_CHECK = 8
 """While a still scene shows no rain and the network finds none, the network looks at one frame in this many."""
 
 _SMALL = 7  # Cells across of a moving thing that the network is kept away from, as it might take it for a drop.
+_CROWD = 0.04  # If small things cover more of the frame than this, they are rain after all.
 _CONTEXT = 6  # Cells that the network sees all round what it is to clean.
 _RUN_COST = 64 * 64  # What one more run of the network costs, in pixels.
 
@@ -42,17 +43,25 @@ class Cleaner:
 
     def __call__(self, picture: Picture, network: Network) -> tuple[Picture, float]:
         """The picture without rain, and how hard it rained. A network that is new here sees the whole picture."""
-        view = self._scene.look(picture.levels) if self._options.temporal else None
+        return self.clean(picture, self.look(picture), network)
+
+    def look(self, picture: Picture) -> View | None:
+        """The first half of the work, which can run ahead of the second in a thread of its own."""
+        return self._scene.look(picture.levels) if self._options.temporal else None
+
+    def clean(self, picture: Picture, view: View | None, network: Network) -> tuple[Picture, float]:
+        """The second half."""
         known, self._network = network is self._network, network
-        if view is not None and view.dry and known and self._rest:
+        if view is None:
+            levels, self._rest = _by_network(picture, network, _WHOLE), 0
+        elif view.dry and known and self._rest:
             self._rest -= 1
             return picture, 0.0
-        small, large = _by_size(view.moving) if view else (None, None)
-        crops = _crops(large) if view and view.raining and known and large is not None else _WHOLE
-        levels = _by_network(picture, network, crops)
-        found = crops is not _WHOLE or cv2.norm(levels[0], picture.levels[0], cv2.NORM_INF)
-        self._rest = 0 if found else DRY_CHECK - 1
-        if view and small is not None:
+        else:
+            small, large = _by_size(view.moving)
+            levels = _by_network(picture, network, _crops(large) if view.raining and known else _WHOLE)
+            found = view.raining or cv2.norm(levels[0], picture.levels[0], cv2.NORM_INF)
+            self._rest = 0 if found else DRY_CHECK - 1
             _copy(picture.levels, small, levels, view)
             if view.raining:
                 levels = _over_background(levels, view)
@@ -65,6 +74,8 @@ def _by_size(moving: Plane) -> tuple[Plane, Plane]:
     outlines, _ = cv2.findContours(moving, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     small = np.zeros_like(moving)
     cv2.drawContours(small, [line for line in outlines if max(cv2.boundingRect(line)[2:]) <= _SMALL], -1, (255,), -1)
+    if cv2.countNonZero(small) > _CROWD * small.size:
+        small.fill(0)
     return small & moving, moving & ~small
 
 
@@ -100,21 +111,19 @@ def _by_network(picture: Picture, network: Network, crops: list[Crop]) -> Planes
 def _copy(sources: Planes, cells: Plane, levels: Planes, view: View) -> None:
     """Overwrite `levels` with `sources` in the marked cells."""
     if cv2.hasNonZero(cells):
-        for source, plane, like in zip(sources, levels, view.background, strict=False):
+        for source, plane, like in zip(sources, levels, view.background, strict=True):
             cv2.copyTo(_cut(source, plane), _cut(spread(cells, like), plane), plane)
 
 
 def _over_background(levels: Planes, view: View) -> Planes:
-    """`levels` where things move and the background elsewhere. They fade into each other, or shadows would get edges."""
+    """`levels` where things move and the background elsewhere, with a fade, or a shadow would get an edge."""
     luma, behind = levels[0], view.background[0]
     if cv2.hasNonZero(view.busy):
-        halo = cv2.blur(cv2.dilate(view.busy, box(5, 5)), (5, 5))
-        weight = _cut(spread(halo | view.moving, behind), luma)
-        blend = cv2.add(cv2.multiply(luma, weight, scale=1 / 255), cv2.multiply(_cut(behind, luma), ~weight, scale=1 / 255))
-        _copy(view.background, ~view.moving, levels, view)
-        return blend, *levels[1:]
+        weight = _cut(spread(cv2.blur(cv2.dilate(view.busy, box(5, 5)), (5, 5)) | view.moving, behind), luma)
+        rest = cv2.multiply(_cut(behind, luma), ~weight, scale=1 / 255)
+        luma = cv2.add(cv2.multiply(luma, weight, scale=1 / 255), rest)
     _copy(view.background, ~view.moving, levels, view)
-    return levels
+    return luma, *levels[1:]
 
 
 def _cut(padded: Plane, like: Plane) -> Plane:

@@ -60,6 +60,7 @@ class Feed:
         self._time: float | None = None
         self._arrived = 0.0
         self._offset: float | None = None
+        self._first: float | None = None
 
     def run(self) -> None:
         """Read the camera."""
@@ -97,7 +98,7 @@ class Feed:
     def _take(self, frame: av.VideoFrame) -> None:
         now = time.monotonic()
         if self._first is None:
-            self._first: float | None = now
+            self._first = now
             if self.error:
                 log.info("%s: connected again", self.camera.name)
             self.state, self.error = "running", None

@@ -1,4 +1,4 @@
-"""Deraining a video file. Decoding, deraining and encoding each have a thread."""
+"""Deraining a video file. Decoding, the temporal filter, the network and encoding each have a thread."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -56,7 +56,8 @@ def derain_file(
 
         with (
             closing(ahead(decode())) as decoded,
-            closing(ahead((index, *cleaner(picture, model)) for index, picture in decoded)) as cleaned,
+            closing(ahead((index, picture, cleaner.look(picture)) for index, picture in decoded)) as seen,
+            closing(ahead((index, *cleaner.clean(picture, view, model)) for index, picture, view in seen)) as cleaned,
         ):
             for index, picture, level in cleaned:
                 if index < done:

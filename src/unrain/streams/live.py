@@ -143,7 +143,7 @@ class Live:
         back_off, since = BackOff(self._stop), time.monotonic()
         try:
             for arrival in self._cleaned:
-                if self._outlet and (self._stop.is_set() and self._output_error):
+                if self._stop.is_set() and self._output_error:
                     self._unsent += 1
                 elif self._outlet and not self._write(self._outlet, arrival):
                     self._unsent += 1

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from unrain.errors import UsageError
 from unrain.media.video import Encoding
 
 MODEL_THREADS = None
@@ -18,8 +17,9 @@ class VideoOptions:
     encoding: Encoding = field(default_factory=Encoding)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.strength <= 2:
-            raise UsageError(f"strength must be from 0 to 2, not {self.strength}")
+        from unrain.api import check_strength
+
+        check_strength(self.strength)
 
 
 DEFAULTS = VideoOptions()

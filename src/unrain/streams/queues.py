@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-def ahead(items: Iterator[T], depth: int = 4) -> Generator[T, None, None]:
+def ahead(items: Iterator[T], depth: int = 3) -> Generator[T, None, None]:
     """`items`, worked out in a thread of their own, at most `depth` ahead. Closing the result ends the thread."""
     pool = ThreadPoolExecutor(1, "unrain-stage")
     try:

@@ -1,5 +1,6 @@
 """How hard it rains, on a scale from 0 to 1, judged by how much of a picture had to be darkened."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ _LEVELS = ((0.03, "none"), (0.2, "light"), (0.5, "moderate"))
 
 def rain_of(residual: NDArray[Any]) -> float:
     """How hard it rains in a picture, from its residual: clean minus rainy, in 8-bit levels."""
-    return min(np.count_nonzero(residual < -STREAK) / residual.size / DOWNPOUR, 1.0) ** 0.5
+    return math.sqrt(min(np.count_nonzero(residual < -STREAK) / residual.size / DOWNPOUR, 1))
 
 
 def level_of(rain: float) -> str:

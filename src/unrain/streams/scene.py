@@ -48,7 +48,7 @@ class Scene:
             return None
         self._count += 1
         background = self._background
-        background.see(frame, cv2.compare(self._doubt, 0, cv2.CMP_EQ))  # type: ignore[call-overload]
+        background.see(frame, self._doubt == 0)
         change = Change(background)
         signs = change.signs()
         limits = {name: self._limit(name) for name in LIMITS}
@@ -65,7 +65,7 @@ class Scene:
         if self._unsteady:
             self._unsteady -= 1
             return None
-        slack = cv2.convertScaleAbs(limits["dark"], alpha=2, beta=3 - 2 * LIMITS["dark"].least)
+        slack = 2 * (limits["dark"] - LIMITS["dark"].least)
         behind = background.within(spread(slack, frame[0])) if self._raining else frame
         return View(behind, moving, busy, self._raining, self._falling < _DRY)
 
@@ -82,18 +82,18 @@ class Scene:
     def _limit(self, name: str) -> Plane:
         limit = LIMITS[name]
         usual = cv2.blur(self._usual[name], (3, 3))
-        return np.minimum(cv2.convertScaleAbs(usual, alpha=limit.gain, beta=limit.least), round(limit.most))
+        return np.minimum(cv2.convertScaleAbs(usual, alpha=limit.gain, beta=limit.least), limit.most)
 
     def _track(self, changed: Plane, settled: Plane) -> Plane:
         """The cells with no background: those that keep changing, and then until the last frames are free of it."""
-        self._age = cv2.add(self._age, 1) & changed  # type: ignore[call-overload]
+        self._age = np.minimum(self._age + 1, _SETTLING) & changed
         doubted = ((self._age >= _SETTLING) | (settled > 0) | ((self._doubt > 0) & (changed > 0))).view(np.uint8)
-        self._doubt = cv2.max(cv2.subtract(self._doubt, 1), doubted * np.uint8(MEMORY - 1))  # type: ignore[call-overload]
-        return cv2.compare(self._doubt, 0, cv2.CMP_GT)  # type: ignore[call-overload,no-any-return]
+        self._doubt = np.maximum(np.maximum(self._doubt, 1) - 1, doubted * (MEMORY - 1))
+        return (self._doubt > 0) * np.uint8(255)
 
     def _learn(self, signs: dict[str, Plane], limits: dict[str, Plane], busy: Plane) -> None:
         """Get used to splashes and noise, each where they happen, but hardly to traffic."""
-        rate = max(_LEARNING, 1 / (self._count + 3)) * np.where(peaks(busy), np.float32(0.2), np.float32(1))
+        rate = max(_LEARNING, 1 / (self._count + 3)) * np.where(peaks(busy), np.float32(0.3), np.float32(1))
         for name, usual in self._usual.items():
             usual += rate * (cv2.min(peaks(signs[name]), limits[name]) - usual)
 

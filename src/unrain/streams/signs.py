@@ -22,9 +22,9 @@ _GREYING = 0.4  # And takes at most this much of its colour.
 class Limit:
     """A sign counts once it passes `least` plus `gain` times its usual value in that place, or passes `most`."""
 
-    least: float
+    least: int
     gain: float
-    most: float
+    most: int
     settles: bool = False
     """Whether the sign means that the background itself has changed."""
 

@@ -24,7 +24,7 @@ def is_device(text: str) -> bool:
 
 def redact(text: str) -> str:
     """`text` without anything that could be a URL's credentials: what precedes the host, and any `key=` value."""
-    start = re.search(r"\w:/", text)
+    start = re.search(r"\w\w:/", text)
     if not start or (not _URL.search(text) and "@" not in text and "://" not in text):
         return text
     rest = text[start.end() :].lstrip("/")

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
 
-from unrain.errors import UsageError
+from unrain.errors import InputError, UsageError
 from unrain.media.video.address import for_ffmpeg, is_camera, is_device, redact
 from unrain.media.video.reader import frame_rate, open_file, video_stream
 from unrain.media.video.tracks import copy_of
@@ -25,8 +25,12 @@ _NETWORK = {
     "analyzeduration": "500000",
     "fpsprobesize": "0",
 }
+_KEY_FRAME_WAIT = 60.0
+_MAX_LATE = 0.1  # Seconds that a paced source makes up for after a hold-up. More would come as a burst, and be dropped.
 _DEVICES = {"darwin": "avfoundation", "win32": "dshow"}
 _UNTIMED = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg makes up their timestamps.
+
+Item: TypeAlias = "av.VideoFrame | av.Packet[Any]"
 
 
 def reason(error: BaseException) -> str:
@@ -55,7 +59,7 @@ class Camera:
         self.sound: av.stream.Stream | None = None
         """Describes the sound's packets, and outlives the connection."""
 
-    def read(self, stop: Event) -> Iterator["av.VideoFrame | av.Packet[Any]"]:
+    def read(self, stop: Event) -> Iterator[Item]:
         """Decoded frames and packets of sound as they come, until the source ends or `stop` is set.
 
         A frame has no timestamp if the source gave it none worth having.
@@ -76,12 +80,15 @@ class Camera:
             driver = _DEVICES.get(sys.platform, "v4l2")
             name = self._source.removeprefix("device:")
             return av.open(f"video={name}" if driver == "dshow" else name, format=driver, timeout=self._timeout)
-        # FFmpeg waits twice before it gives up.
-        return av.open(self._source, container_options=_NETWORK, timeout=self._timeout / 2, metadata_errors="replace")
+        began, wait = time.monotonic(), self._timeout / 2  # FFmpeg may wait twice before it gives up.
+        try:
+            return av.open(self._source, container_options=_NETWORK, timeout=wait, metadata_errors="replace")
+        except av.InvalidDataError:  # Which is also what it calls an RTSP server's silence.
+            if time.monotonic() - began < wait:
+                raise
+        raise TimeoutError
 
-    def _decode(
-        self, container: InputContainer, stop: Event, snapshot: bool
-    ) -> Iterator["av.VideoFrame | av.Packet[Any]"]:
+    def _decode(self, container: InputContainer, stop: Event, snapshot: bool) -> Iterator[Item]:
         video = video_stream(container, self.name)
         video.thread_type = "SLICE"  # Each frame thread would hold a frame back.
         sound = next((stream for stream in container.streams.audio if stream.codec_context), None)
@@ -89,27 +96,30 @@ class Camera:
         untimed = snapshot or container.format.name in _UNTIMED
         self.finite = self.is_file or (bool(container.duration) and not untimed)
         paced = self.finite or container.format.name == "hls"
-        heard, start = time.monotonic(), None
+        heard = decoded = due = time.monotonic()
+        last: float | None = None
         for packet in container.demux(video, *([sound] if sound else [])):
             self.received_bytes += packet.size
+            now = time.monotonic()
             if stop.is_set():
                 return
-            if time.monotonic() - heard > self._timeout:
-                raise TimeoutError
             if packet.stream is sound:
+                if now - heard > self._timeout and not self.finite:  # The picture froze, and the sound goes on.
+                    raise TimeoutError
                 yield from [packet] if packet.size and packet.pts is not None else []
                 continue
             for frame in _frames(video, packet):
                 if paced:
-                    now = time.monotonic()
-                    shown = frame.time if frame.pts is not None else heard + float(1 / self.rate) - (start or 0)
-                    if start is None or abs(start + shown - now) > self._timeout:
-                        start = now - shown
-                    stop.wait(start + shown - now)
+                    step = float(1 / self.rate) if last is None or frame.pts is None else frame.time - last
+                    due, last = max(due + min(max(step, 0), self._timeout), time.monotonic() - _MAX_LATE), frame.time
+                    stop.wait(due - time.monotonic())
                 if untimed:
                     frame.pts = None
                 yield frame
-                heard = time.monotonic()
+                decoded = time.monotonic()
+            heard = time.monotonic()
+            if heard - decoded > _KEY_FRAME_WAIT:
+                raise InputError("it sends nothing that can be decoded")
 
     def _describe(self, video: av.VideoStream, sound: av.AudioStream | None, snapshot: bool) -> None:
         self.rate = Fraction(SNAPSHOTS_A_SECOND) if snapshot else frame_rate(video)

@@ -41,6 +41,7 @@ class Outlet:
         self._encoding, self._timeout = encoding, timeout
         self._output: OutputContainer | None = None
         self._sound: Carrier | None = None
+        self._kind: object = None
         self.notes: list[str] = []
 
     def write(self, picture: Picture, sound: list["av.Packet[Any]"], camera: Camera) -> None:
@@ -48,7 +49,7 @@ class Outlet:
         kind = (picture.size, picture.frame.color_range, camera.sound and (camera.sound.name, camera.sound.rate))  # type: ignore[attr-defined]
         if self._output is None or kind != self._kind:
             self.close()
-            self._kind: object = kind
+            self._kind = kind
             self._output = self._open(picture, camera)
             self._start = picture.frame.pts or 0
         picture.frame.pts = (picture.frame.pts or 0) - self._start

@@ -91,7 +91,8 @@ class Reader:
         last: int | None = None
         shift = 0
         for frame in self._decoded():
-            stamp = frame.best_effort_timestamp
+            # AVI stores only the order of decoding, and the demuxer's guess at the rest can be a frame off.
+            stamp = frame.dts if self.container.format.name == "avi" else frame.best_effort_timestamp
             if stamp is None:
                 stamp = 0 if last is None else last + self._step - shift
             elif last is not None and (last - stamp - shift) * self.time_base > 1:  # Two recordings, joined.

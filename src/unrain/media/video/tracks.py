@@ -17,8 +17,12 @@ Carrier = Callable[["av.Packet[Any] | None"], Iterator["av.Packet[Any]"]]
 """From a packet of the source, or None at its end, to the packets to write."""
 
 
-def fits(stream: Stream, muxer: str) -> bool:
-    """Whether `muxer` takes `stream` as it is. Only writing a header tells for sure."""
+def _fits(stream: Stream, codec: str, muxer: str) -> bool:
+    """Whether `muxer` takes `stream` as it is. For most, only writing a header tells."""
+    if muxer == "mpegts":  # It takes any other codec too, but as nameless data.
+        return codec.startswith(("aac", "mp2", "mp3", "ac3", "eac3", "dts", "opus", "dvb"))
+    if muxer == "rtsp":
+        return codec in ("pcm_mulaw", "pcm_alaw", "opus") or (codec == "aac" and bool(stream.codec_context.extradata))
     try:
         with av.open(io.BytesIO(), "w", format=muxer, metadata_errors="surrogateescape") as trial:
             copy_of(stream, trial)
@@ -47,7 +51,7 @@ def carry(stream: Stream, output: OutputContainer, container: Container, notes: 
         return None  # MP4's chapters and time code, which its muxer writes anew.
     name = stream.codec_context.codec.canonical_name if stream.codec_context else stream.type
     what = f"track {stream.index} ({name})"
-    if _playable(name, container) and fits(stream, container.muxer):
+    if _fits(stream, name, container.muxer):
         return _copier(copy_of(stream, output))
     if isinstance(stream, av.AudioStream) and stream.codec_context:
         notes.append(f"{container.muxer} cannot hold the sound of {what}, so it was encoded again")
@@ -58,24 +62,22 @@ def carry(stream: Stream, output: OutputContainer, container: Container, notes: 
     return None
 
 
-def _playable(codec: str, container: Container) -> bool:
-    """MPEG-TS takes any codec, but as nameless data."""
-    return container.muxer != "mpegts" or codec.startswith(("aac", "mp2", "mp3", "ac3", "eac3", "dts", "opus", "dvb"))
-
-
 def _copier(new: Stream) -> Carrier:
-    last = float("-inf")
+    """Muxers refuse a timestamp that does not rise, and real recordings have them."""
+    last: int | None = None
+    shift = 0
 
     def copy(packet: "av.Packet[Any] | None") -> Iterator["av.Packet[Any]"]:
-        nonlocal last
+        nonlocal last, shift
         if packet is None:
             return
         if packet.dts is not None and new.time_base:
-            # Muxers refuse a timestamp that does not rise, and real recordings have them.
             packet.rescale_ts(av.AVRational(*new.time_base.as_integer_ratio()))
-            late = int(max(last + (new.type != "subtitle") - packet.dts, 0))
-            packet.dts = last = packet.dts + late
-            packet.pts = None if packet.pts is None else packet.pts + late
+            if last is not None and (last - packet.dts - shift) * new.time_base > 1:  # Two recordings, joined.
+                shift = last + (packet.duration or 0) - packet.dts
+            moved = shift if last is None else max(shift, last + (new.type != "subtitle") - packet.dts)
+            packet.dts = last = packet.dts + moved
+            packet.pts = None if packet.pts is None else packet.pts + moved
         packet.stream = new
         yield packet
 
