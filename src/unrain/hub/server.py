@@ -13,6 +13,7 @@ from pathlib import Path
 from unrain.hub import access
 from unrain.hub.app import create_app
 from unrain.hub.core import Hub, check_storage
+from unrain.inference.backends import usable_cores
 from unrain.web.server import Address, serve, serving
 
 log = logging.getLogger("unrain.hub")
@@ -33,22 +34,24 @@ def run(hub: Hub, address: Address, workers: int, ready: Callable[[Address], obj
                 return
             # The certificate names the hub as others reach it, so its own workers get a door on loopback.
             door = stack.enter_context(serving(create_app(hub, chores=False), Address())) if bound.cert else bound
-            key = access.new_worker_key(hub, "the hub's own")
+            # A core is left free: on cores that others use too, torch runs far slower with two threads than with one.
+            threads = {"OMP_NUM_THREADS": str(max(1, (usable_cores() - 1) // workers))}
+            variables = threads | dict(os.environ) | {KEY_VARIABLE: access.new_worker_key(hub, "the hub's own")}
             for index in range(workers):
-                stack.enter_context(_supervised(door.url, key, hub.folder / "workers" / str(index), device))
+                stack.enter_context(_supervised(door.url, variables, hub.folder / "workers" / str(index), device))
 
         serve(create_app(hub), address, start)
 
 
 @contextmanager
-def _supervised(url: str, key: str, folder: Path, device: str) -> Iterator[None]:
+def _supervised(url: str, variables: dict[str, str], folder: Path, device: str) -> Iterator[None]:
     """Keep a worker running. It exits when its standard input closes, so it cannot outlive even a killed hub."""
     command = [sys.executable, "-m", "unrain", "hub", "worker", url, f"--dir={folder}", f"--device={device}", "--tied"]
     stopping, (tie, own_end) = threading.Event(), os.pipe()
 
     def keep() -> None:
         while True:
-            ended = subprocess.run(command, stdin=tie, env=os.environ | {KEY_VARIABLE: key}, check=False)
+            ended = subprocess.run(command, stdin=tie, env=variables, check=False)
             if stopping.wait(RESTART_SECONDS):
                 return
             log.warning("a worker exited with %d, and is started again", ended.returncode)

@@ -91,7 +91,8 @@ class _Lease:
             try:
                 self.link.once("POST", work.PROGRESS.format(job=self.task.job), self.latest)
             except (_DismissedError, UsageError):
-                return self.lost.set()
+                self.lost.set()
+                return
             except httpx.HTTPError:
                 continue  # training goes on while the hub is away
 

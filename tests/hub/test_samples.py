@@ -1,0 +1,96 @@
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from hub.rig import Edge, sample
+
+from unrain import protocol
+from unrain.hub import samples
+from unrain.hub.overview import overview
+
+
+def stored(hub):
+    """How many rows and how many files there are."""
+    rows = sum(site["rain"] + site["dry"] for site in overview(hub)["sites"])
+    return rows, len(hub.storage.older("samples", math.inf))
+
+
+def test_a_sample_is_stored_once_however_often_it_comes(hub, http):
+    edge, data = Edge(hub, http), sample()
+    with ThreadPoolExecutor(6) as pool:
+        answers = [*pool.map(edge.upload, [data] * 6), edge.upload(data)]
+    assert [answer.json() for answer in answers] == [{"digest": protocol.digest_of(data)}] * 7
+    assert stored(hub) == (1, 1)
+    assert samples.fetch(hub, 1) == data
+
+
+def test_one_edge_neither_sees_nor_shares_the_copy_of_another(hub, http):
+    yard, port, data = Edge(hub, http), Edge(hub, http, site="port"), sample()
+    yard.upload(data).raise_for_status()
+    assert port.upload(b"a guess", protocol.digest_of(data)).status_code == 422
+    port.upload(data).raise_for_status()
+    assert samples.remove_site(hub, "yard") == 1
+    assert samples.fetch(hub, 2) == data
+
+
+def test_garbage_is_refused_for_good_and_leaves_nothing(hub, http):
+    edge, data = Edge(hub, http), sample()
+    too_long = bytes(protocol.MAX_SAMPLE_BYTES + 1)
+    answers = [edge.upload(b"garbage"), edge.upload(data[:-1], protocol.digest_of(data)), edge.upload(data, "..a")]
+    answers += [edge.upload(too_long, "0" * 64), edge.upload(iter([too_long]), "0" * 64)]
+    assert [answer.status_code for answer in answers] == [422, 422, 422, 413, 413]
+    assert stored(hub) == (0, 0)
+
+
+def test_an_edge_over_its_quota_is_told_to_come_back(hub, http, configure):
+    configure(quota_mb=1)
+    noise = np.random.default_rng(0).integers(0, 256, (500, 500, 3), np.uint8)
+    edge, first, second = Edge(hub, http), sample("dry", noise), sample("dry", noise)
+    unsized = iter([second]), protocol.digest_of(second)
+    assert [edge.upload(*sent).status_code for sent in ([first], [second], unsized, [first])] == [200, 429, 429, 200]
+    assert stored(hub) == (1, 1)
+    assert Edge(hub, http).upload(second).status_code == 200
+    samples.remove_site(hub, "yard")
+    assert edge.upload(second).status_code == 200
+
+
+def test_samples_expire_by_the_hubs_clock(hub, http, monkeypatch):
+    Edge(hub, http).send(2)
+    now = time.time()
+    for days, left in ((29, 2), (31, 0)):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda days=days: now + days * 86400)
+            samples.expire(hub)
+        assert stored(hub) == (left, left)
+
+
+def test_a_file_that_a_crash_left_without_a_row_is_swept_once_it_is_old(hub, http):
+    Edge(hub, http).send(1)
+    hub.storage.put("samples/orphan.zip", b"pictures")
+    samples.sweep(hub)
+    assert stored(hub) == (1, 2)
+    samples.sweep(hub, age=-60)
+    assert stored(hub) == (1, 1)
+    assert samples.fetch(hub, 1)
+
+
+def test_the_operator_pages_through_samples_and_deletes_them(hub, operator):
+    Edge(hub, operator).send(25)
+    Edge(hub, operator, site="port").send(1, kind="dry")
+    first = operator.get("/api/samples", params={"site": "yard"}).json()
+    rest = operator.get("/api/samples", params={"before": first["samples"][-1]["id"]}).json()
+    assert ([row["id"] for row in first["samples"] + rest["samples"]]) == list(range(25, 0, -1))
+    assert (first["more"], rest["more"]) == (True, False)
+    operator.delete("/api/samples/26").raise_for_status()
+    assert operator.get("/api/samples/26/thumbnail").status_code == 404
+    assert operator.delete("/api/samples").status_code == 422
+    assert stored(hub) == (25, 25)
+
+
+def test_rain_is_asked_for_until_the_site_has_enough(hub, http, configure):
+    configure(min_samples=1)
+    edge = Edge(hub, http).send(2).send(2, kind="dry")
+    assert edge.orders().wants_rain
+    assert not edge.send(1).orders().wants_rain
+    assert Edge(hub, http, site="port").orders().wants_rain
