@@ -96,12 +96,14 @@ def test_s3_needs_no_cluster(run, bucket, monkeypatch):
     assert "wrong-secret" not in result.err
 
 
-def test_a_killed_worker_loses_nothing(run, wiper, cluster):
+@pytest.mark.parametrize("retries", [3, 0], ids=["the task is run again", "its photos are tried one by one"])
+def test_a_killed_worker_loses_nothing(run, wiper, cluster, retries):
     rainy, clean = scene(256, 256)
     Path("in").mkdir()
     for index in range(200):
         Path(f"in/{index}.png").write_bytes(saved(rainy, "PNG", compress_level=1))
-    clip("in/clip.mp4", frames=200)
+    if retries:
+        clip("in/clip.mp4", frames=200)
 
     def kill_busy_workers():
         killed = 0
@@ -112,13 +114,14 @@ def test_a_killed_worker_loses_nothing(run, wiper, cluster):
                     killed += 1
         return killed
 
-    command = [sys.executable, "-m", "unrain", "run", "in", "-o", "out", "--model", wiper, "--ray", cluster.address]
+    program = f"import unrain.cli, unrain.jobs.cluster as c; c._RETRIES = {retries}; unrain.cli.main()"
+    command = [sys.executable, "-c", program, "run", "in", "-o", "out", "--model", wiper, "--ray", cluster.address]
     with running(command, env=cluster.environment, stdout=subprocess.PIPE, text=True) as driver:
         wait_for(lambda: any(Path("out").glob("*.png")), every=0.005)
         wait_for(kill_busy_workers, every=0.005)
-        assert "Derained 201 files" in driver.communicate(timeout=300)[0]
+        assert f"Derained {200 + bool(retries)} files" in driver.communicate(timeout=300)[0]
     assert all(np.array_equal(opened(Path(f"out/{index}.png").read_bytes()), clean) for index in range(200))
-    assert len(frames("out/clip.mp4")) == 200
+    assert not retries or len(frames("out/clip.mp4")) == 200
 
 
 def test_a_worker_loads_its_model_once_and_writes_only_where_the_caller_looks(wiper, tmp_path, monkeypatch):

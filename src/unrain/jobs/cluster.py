@@ -24,6 +24,7 @@ _TASKS_A_CORE = 4
 _LEAST_QUEUED = 64  # an autoscaler adds machines only for tasks that it sees waiting
 _RETRIES = 3
 _WORKERS: dict[str, Worker] = {}
+_MODEL_FOLDERS: list[object] = []  # removed when the process ends: the auto device reads the file again later
 
 
 @contextmanager
@@ -81,9 +82,10 @@ def _derain(run_id: str, settings: Settings, files: dict[bool, Any], batch: list
 
     def load(video: bool, _threads: int | None) -> api.Derainer:
         name, content = ray.get(files[video])
-        with tempfile.TemporaryDirectory(prefix="unrain-") as folder:
-            Path(folder, name).write_bytes(content)
-            return api.load(Path(folder, name), device=settings.device, threads=1)
+        folder = tempfile.TemporaryDirectory(prefix="unrain-")
+        _MODEL_FOLDERS.append(folder)
+        Path(folder.name, name).write_bytes(content)
+        return api.load(Path(folder.name, name), device=settings.device, threads=1)
 
     worker = _WORKERS.setdefault(run_id, Worker(settings, Models(load)))
     return [worker.do(job) if _is_shared(job) else _not_shared(job) for job in batch]
