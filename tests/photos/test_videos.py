@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 import pytest
 from photos.samples import clip, error, frames, listing, photos, scene
-from servers import running, wait_for
+from servers import free_port, running, wait_for
 
 from unrain.jobs.job import Settings
 
@@ -78,3 +78,12 @@ def test_a_camera_is_recorded_until_it_is_stopped(wiper, tmp_path, stop):
     assert "127.0.0.1" in printed
     assert "secret" not in printed
     assert frames(tmp_path / "out.mkv")[0].shape == CLEAN.shape
+
+
+def test_a_camera_that_never_answered_is_a_failure(wiper, tmp_path):
+    command = [sys.executable, "-m", "unrain", "run", f"rtsp://127.0.0.1:{free_port()}/a", "-o", "a.mkv", "-m", wiper]
+    with running(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        assert "reconnecting" in process.stderr.readline()
+        process.terminate()
+        assert "no frame came" in process.stderr.read()
+        assert process.wait() == 1

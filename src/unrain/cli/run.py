@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unrain.errors import UsageError, needs_extra
+from unrain.errors import UnrainError, UsageError, needs_extra
 from unrain.inference.modelfile import DEVICES, resolve
 from unrain.media.video import CODECS, Encoding, is_camera, redact
 
@@ -184,7 +184,8 @@ def _camera(source: str, output: str, settings: "Settings") -> None:
     logging.getLogger("unrain.streams").setLevel(logging.INFO)
     model = open_model(settings.model_for(video=True), device=settings.device)
     options = streams.VideoOptions(settings.strength, settings.temporal, settings.encoding)
-    with suppress(KeyboardInterrupt), streams.Live(source, model, output=output, options=options) as live:
+    live = streams.Live(source, model, output=output, options=options)
+    with suppress(KeyboardInterrupt), live:
         print(f"Deraining {redact(source)} (Ctrl-C stops it)", flush=True)
         while not live.wait(_STATUS_EVERY):
             now = live.status()
@@ -193,3 +194,5 @@ def _camera(source: str, output: str, settings: "Settings") -> None:
                 f" {now.fps:.1f} fps, {now.delay_ms:.0f} ms behind, rain {now.rain_level}",
                 flush=True,
             )
+    if not live.status().frames:
+        raise UnrainError(f"no frame came from {redact(source)}")
