@@ -1,6 +1,5 @@
 """Reading a checkpoint in the key layout of HINet's released weights."""
 
-import pickle
 from pathlib import Path
 
 import torch
@@ -11,10 +10,11 @@ from unrain.nets.hinet import HINet
 
 def import_hinet(path: str | Path) -> tuple[HINet, str, dict[str, int]]:
     """The network in a `.pth` file, with its preset and options. Only tensors are read: no code in the file runs."""
-    try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
-        raise InputError(f"{path}: is damaged, or holds more than tensors and so is not safe to open") from error
+    with Path(path).open("rb") as file:
+        try:
+            saved = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception as error:  # Torch has no one class for a file that it cannot read.
+            raise InputError(f"{path}: is damaged, or holds more than tensors and so is not safe to open") from error
     try:
         state = {key.removeprefix("module."): value for key, value in saved.get("params", saved).items()}
         levels = sum(key.startswith("down_path_1.") and key.endswith(".conv_1.weight") for key in state)

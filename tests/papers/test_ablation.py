@@ -1,0 +1,67 @@
+from dataclasses import asdict
+
+import pytest
+import torch
+from PIL import Image
+from skimage import data as photos
+
+from unrain import nets
+from unrain.errors import UsageError
+from unrain.training.ablation import train_rows
+from unrain.training.ablation_rows import ROWS, TABLES, pick, recipe_of
+from unrain.training.config import load_recipe, shipped_recipes
+
+
+def test_the_rows_are_the_recipes_and_no_two_are_alike():
+    assert {f"ablation/{row}" for row in [*ROWS, "settings"]} == {n for n in shipped_recipes() if "ablation/" in n}
+    assert not TABLES.keys() & set(ROWS)
+    for paper in (False, True):
+        recipes = [recipe_of(row, paper=paper) for row in ROWS]
+        assert len({repr(asdict(recipe)) for recipe in recipes}) == len(ROWS)
+    with torch.device("meta"):
+        assert all(nets.create(recipe.net, **recipe.options).multiple <= 16 for recipe in recipes)
+
+
+def test_rows_that_are_compared_have_one_budget():
+    for name in TABLES.keys() - {"seeds"}:
+        assert len({(r.steps, r.batch, r.crop, r.lr, r.seed) for r in map(recipe_of, pick([name]))}) == 1
+
+
+def test_the_second_papers_rows_see_no_real_rain():
+    sources = [source for recipe in map(recipe_of, pick(["rcp"])) for source in recipe.sources]
+    assert not any(source.kind in ("twins", "moved", "pairs") or "real" in str(source.folders) for source in sources)
+
+
+def test_at_the_papers_size_a_row_differs_from_the_papers_recipe_by_its_switch_alone():
+    whole, paper = recipe_of("inr-isdf", paper=True), load_recipe("inr-isdf.paper")
+    assert (whole.net, whole.options, whole.steps, whole.losses) == (paper.net, {}, paper.steps, paper.losses)
+    folders = [(stage.sources or whole.sources)[0].folders for stage in whole.stages]
+    assert folders == [stage.sources[0].folders for stage in paper.stages]
+    assert recipe_of("fusion1", paper=True).options == {"inr": False, "iterations": 1}
+    assert [source.share for source in recipe_of("one-stage", paper=True).sources] == [300, 100]
+
+
+def test_a_wrong_name_gets_a_hint():
+    with pytest.raises(UsageError, match="did you mean losses"):
+        pick(["loses"])
+
+
+def test_ablate_trains_scores_and_keeps_what_is_done(cli, tmp_path):
+    for side, dimming in (("input", 0), ("target", 20)):
+        (tmp_path / "set" / side).mkdir(parents=True)
+        pixels = photos.astronaut()[:96, :192].clip(20, 255) - dimming
+        Image.fromarray(pixels).save(tmp_path / "set" / side / "1.png")
+    settings = ["steps=3", "batch=2", "pool=2", "crop=32", "photos=[]", "sources=[{kind='streaks'}]"]
+    call = ["ablate", "hinet", "-o", tmp_path / "out", "--test", tmp_path / "set", *(f"--set={s}" for s in settings)]
+    first = cli(*call)
+    assert first.returncode == 0, first.stderr
+    rows = {line.split("|")[1].strip(): line.split("|")[2].split() for line in first.stdout.splitlines()}
+    assert float(rows["Untouched input"][0]) == pytest.approx(23.4, abs=0.1)  # 20 levels are 17.2 of Y's
+    assert len(rows["hinet"]) == 5 and rows["hinet"] != rows["Untouched input"]
+
+    (tmp_path / "out/hinet.onnx").unlink()
+    again = cli(*call)
+    assert again.stdout == first.stdout and "trained" not in again.stderr
+    assert not (tmp_path / "out/hinet.onnx").exists()
+    with pytest.raises(UsageError, match="another `steps`"):
+        train_rows({"hinet": recipe_of("hinet", [*settings, "steps=4"])}, tmp_path / "out")
