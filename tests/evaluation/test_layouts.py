@@ -85,6 +85,17 @@ def test_rainds_is_split_by_kind_of_rain(tmp_path):
     }
 
 
+def test_a_low_light_copy_of_rainds_keeps_its_subsets(tmp_path):
+    write(tmp_path, *(f"{side}/{kind}/1.png" for side in ("input", "target") for kind in ("rainstreak", "raindrop")))
+    assert [pair.subset for pair in find_pairs(tmp_path)] == ["drops", "streaks"]
+
+
+def test_a_part_whose_targets_are_all_missing_is_named(tmp_path):
+    write(tmp_path, "data/Test100/input/1.png", "data/Test100/target/1.png", "data/Test1200/input/1.png")
+    assert scan_pairs(tmp_path).problems == [f"{tmp_path}/data/Test1200/input: has no folder of targets beside it"]
+    assert not scan_pairs(tmp_path / "data/Test1200").problems
+
+
 def test_masks_layers_and_results_beside_a_set_are_passed_over(tmp_path):
     write(tmp_path, "rainy/rain-1.png", "norain-1.png", "rainregion-1.png", "rainstreak-1.png")
     assert len(find_pairs(tmp_path)) == len(find_pairs(tmp_path / "rainy", tmp_path)) == 1

@@ -65,6 +65,17 @@ def test_eq3_turns_where_the_score_passes_gamma(training, as_printed, wanted):
     assert mask(torch.tensor([0, 0.140, 0.141, -0.5]), torch.zeros(4)).tolist() == pytest.approx(wanted)
 
 
+def test_sigma_learns_through_the_hard_threshold():
+    mask, distance = Mask(0.03, 0.6, False), torch.linspace(0, 0.5, 200)
+    optimiser = torch.optim.Adam(mask.parameters(), 0.03)
+    for _ in range(150):
+        optimiser.zero_grad()
+        (mask(distance, 0 * distance) - torch.where(distance > 0.2, 1, 0.7)).square().mean().backward()
+        optimiser.step()
+    sigma = mask.sigma.item()
+    assert -sigma * math.log(2 * sigma * 0.6) == pytest.approx(0.2, abs=0.01)  # where Eq. 2 equals gamma
+
+
 def test_sigma_stays_where_the_mask_can_vary():
     mask = Mask(0.03, 0.6, False)
     mask.logit.data.fill_(8)
@@ -125,7 +136,7 @@ def test_the_papers_size():
     assert sum(weight.numel() for weight in net.parameters()) == pytest.approx(12.28e6, rel=0.05)
 
 
-def test_sigma_learns_and_the_second_stage_leaves_the_detail_branch_alone(tmp_path):
+def test_the_second_stage_moves_all_but_the_detail_branch(tmp_path):
     settings = ["steps=4", "batch=2", "crop=32", "lr=0.02", "final_lr=0.02", "weight_decay=0.1", "average=0"]
     settings += ["optimiser=muon", "validations=1", "sources=[{kind='streaks'}]"]
 
@@ -135,7 +146,6 @@ def test_sigma_learns_and_the_second_stage_leaves_the_detail_branch_alone(tmp_pa
     start = ["net=inr-isdf.light", "options={widths=[8,8,8], inr_blocks=1}", "warmup=0"]
     first = weights("first", *start)
     both = weights("both", *start, "steps=8", "stages=[{until=0.5}, {freeze=['detail']}]")
-    assert abs(first.mask.sigma.item() - 0.03) > 1e-4
     moved = {
         name.split(".")[0] for name, value in both.state_dict().items() if not value.equal(first.state_dict()[name])
     }

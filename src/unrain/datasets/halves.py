@@ -17,7 +17,8 @@ _ALIKE = 0.5  # halves of Rain800 files correlate above 0.9 and halves of ordina
 
 def _likeness(left: NDArray[np.float32], right: NDArray[np.float32]) -> float:
     """The correlation of the halves' coarse vertical edges. Horizontal ones agree in any landscape."""
-    a, b = (np.diff(Image.fromarray(half).resize((24, 24), Image.Resampling.BOX), axis=1) for half in (left, right))
+    small = (Image.fromarray(half).resize((24, 24), Image.Resampling.BOX) for half in (left, right))
+    a, b = (np.diff(np.asarray(half), axis=1) for half in small)
     return float((a * b).sum() / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
 
 

@@ -44,7 +44,9 @@ def scan_pairs(folder: str | Path, targets: str | Path | None = None, *, clean_h
     if targets is not None:
         _from_two_folders(scan, folder, pictures, Path(targets))
     elif clean_half is None:
-        _from_tree(scan, folder, Path(), [path.relative_to(folder) for path in pictures])
+        alone = _from_tree(scan, folder, Path(), [path.relative_to(folder) for path in pictures])
+        if scan.pairs:
+            scan.problems += [f"{path}: has no folder of targets beside it" for path in alone]
     if not scan.pairs and not scan.problems and (half := clean_half or find_clean_half(pictures)):
         names = [path.relative_to(folder) for path in pictures]
         scan.pairs = [Pair(name.as_posix(), _label(name.parent), folder / name, folder / name, half) for name in names]
@@ -69,8 +71,11 @@ def _from_two_folders(scan: Scan, folder: Path, pictures: list[Path], targets: P
     _match(scan, folder, [("", folder, rainy)], targets, [path.relative_to(targets) for path in clean])
 
 
-def _from_tree(scan: Scan, root: Path, at: Path, files: list[Path]) -> None:
-    """Pair `files`, which are relative to `root / at`, by their folders' names or else by their own."""
+def _from_tree(scan: Scan, root: Path, at: Path, files: list[Path]) -> list[Path]:
+    """Pair `files`, which are relative to `root / at`, by their folders' names or else by their own.
+
+    Returns the folders that are named as rainy and have no targets.
+    """
     here = root / at
     folders: dict[str, list[Path]] = defaultdict(list)
     for file in files:
@@ -85,7 +90,7 @@ def _from_tree(scan: Scan, root: Path, at: Path, files: list[Path]) -> None:
             for name in names
         ]
         _match(scan, root, sides, here / clean, folders[clean])
-        return
+        return []
     loose = [file for file in files if len(file.parts) == 1 or file.parts[0].lower() == "rainy"]
     rainy, targets = list(filter(named_rainy, loose)), list(filter(named_clean, loose))
     if (rainy and targets) or any("-webcam-" in file.name.lower() for file in rainy + targets):
@@ -93,8 +98,13 @@ def _from_tree(scan: Scan, root: Path, at: Path, files: list[Path]) -> None:
         scene = any("-webcam-" in file.name.lower() for file in loose)
         _match(scan, root, [(_label(at.parent if scene else at), here, rainy)], here, targets)
         folders = {name: inside for name, inside in folders.items() if name.lower() != "rainy"}
+    alone = []
     for name, inside in folders.items():
-        _from_tree(scan, root, at / name, inside)
+        before = len(scan.pairs)
+        alone += _from_tree(scan, root, at / name, inside)
+        if len(scan.pairs) == before and name.lower() in (*_RAINY, *_RAINDS):
+            alone.append(here / name)
+    return alone
 
 
 def _match(scan: Scan, root: Path, sides: list[tuple[str, Path, list[Path]]], folder: Path, clean: list[Path]) -> None:
@@ -107,7 +117,9 @@ def _match(scan: Scan, root: Path, sides: list[tuple[str, Path, list[Path]]], fo
             found = targets.of(file, side_name)
             used.update(found)
             if len(found) == 1:
-                scan.pairs.append(Pair(_label((side / file).relative_to(root)), subset, side / file, folder / found[0]))
+                # `unrain synth` keeps RainDS's folders below its input/.
+                part = _label(Path(subset, _RAINDS.get(file.parent.name.lower(), "")))
+                scan.pairs.append(Pair(_label((side / file).relative_to(root)), part, side / file, folder / found[0]))
             elif found:
                 scan.problems.append(f"{side / file}: its target may be {' or '.join(str(folder / p) for p in found)}")
             else:

@@ -16,7 +16,8 @@ class Residual(nn.Sequential):
     """Its layers' output plus its input."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.add(super().forward(input))
+        change: Tensor = super().forward(input)  # type: ignore[no-untyped-call]
+        return input + change
 
 
 def _normalised(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:

@@ -18,7 +18,7 @@ class InstanceNorm(nn.Module):
             variance, mean = torch.var_mean(features.float(), dim=(2, 3), correction=0, keepdim=True)
             scale = self.weight[:, None, None] * torch.rsqrt(variance + 1e-5)
             return ((features - mean) * scale + self.bias[:, None, None]).to(features.dtype)
-        if torch.jit.is_tracing():  # one ONNX node
+        if torch.onnx.is_in_onnx_export():  # one node
             return functional.instance_norm(features, weight=self.weight, bias=self.bias)
         # The CPU's kernel for channels last is ten times as slow in bf16 as these two copies with the plain one.
         normalised = torch.group_norm(features.contiguous(), len(self.weight), self.weight, self.bias)
