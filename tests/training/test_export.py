@@ -22,7 +22,7 @@ def lively(preset, int8):
     torch.manual_seed(0)
     net = nets.create(preset)
     with torch.no_grad():
-        net.head.weight.mul_(30)
+        net.head.log_gain.add_(0.7)
         net.rain.bias.fill_(5)
     if int8:
         net.quantise(torch.from_numpy(PICTURE).permute(2, 0, 1)[None] / 255)

@@ -36,28 +36,36 @@ class Rounding(nn.Module):
         self.log_step.copy_((reach / (255 - self.zero)).log())
 
 
-class Conv(nn.Conv2d):
-    """A convolution, with a ReLU or not. It keeps the size, or divides it by a stride equal to the kernel."""
+class Conv(nn.Module):
+    """A convolution, with a ReLU or not. It keeps the size, or divides it by a stride equal to the kernel.
+
+    Each filter is a direction and a separate gain. Without that, and with no normalisation layer, weights drift
+    larger as they train, and the network answers by switching its deep ReLUs off for good.
+    """
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, relu: bool = False, gain: float = 1):
-        super().__init__(inputs, outputs, kernel, stride, (kernel - stride) // 2)
-        self.relu = relu
+        super().__init__()
+        self.stride, self.padding, self.relu = stride, (kernel - stride) // 2, relu
+        self.weight = nn.Parameter(torch.randn(outputs, inputs, kernel, kernel) * 0.06)
+        self.log_gain = nn.Parameter(torch.full((outputs, 1, 1, 1), gain * (1 + relu) ** 0.5).log())
+        self.bias = nn.Parameter(torch.zeros(outputs))
         self.rounding = Rounding(0 if relu else 128)
-        nn.init.normal_(self.weight, std=gain * ((1 + relu) / (inputs * kernel * kernel)) ** 0.5)
-        assert self.bias is not None
-        nn.init.zeros_(self.bias)
+
+    def filters(self) -> Tensor:
+        return self.weight * (self.log_gain.exp() * self.weight.square().sum((1, 2, 3), keepdim=True).rsqrt())
 
     def levels(self) -> tuple[Tensor, Tensor]:
-        """The weights as whole numbers, and the step of each output channel."""
-        step = self.weight.detach().abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-4) / WEIGHT_LEVELS
-        return _round(self.weight / step), step
+        """The filters as whole numbers, and the step of each."""
+        filters = self.filters()
+        step = filters.detach().abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-4) / WEIGHT_LEVELS
+        return _round(filters / step), step
 
     def unrounded(self, features: Tensor) -> Tensor:
         """The output before its own rounding."""
-        weight = torch.mul(*self.levels()) if self.rounding.enabled else self.weight
-        features = self._conv_forward(features, weight, self.bias)
+        filters = torch.mul(*self.levels()) if self.rounding.enabled else self.filters()
+        features = functional.conv2d(features, filters, self.bias, self.stride, self.padding)
         return functional.relu(features) if self.relu else features
 
-    def forward(self, input: Tensor) -> Tensor:
-        rounded: Tensor = self.rounding(self.unrounded(input))
+    def forward(self, features: Tensor) -> Tensor:
+        rounded: Tensor = self.rounding(self.unrounded(features))
         return rounded

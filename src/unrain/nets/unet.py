@@ -16,6 +16,8 @@ STRIDE = 4
 """Pixels are packed into cells of this side, and the network works on cells."""
 LEVELS = 64
 """8-bit levels to one unit of the network's input and output."""
+DEAD_ZONE = 4 / LEVELS
+"""How far the head's output is drawn towards 0, so that int8 noise leaves rainless pixels exact."""
 DRY_ERROR = 6e-6
 """A pair with a smaller mean squared difference (52 dB) counts as dry."""
 DRY_WEIGHT = 7
@@ -103,22 +105,17 @@ class UNet(Net):
 
     def __init__(self, widths: Sequence[int], before: Sequence[int], after: Sequence[int], int8: bool = False) -> None:
         super().__init__()
-        self.stem = Conv(3 * STRIDE**2, widths[0], 1)
+        self.stem = Conv(3 * STRIDE**2, widths[0], 1, gain=2)
         self.body = _Level(widths, before, after)
-        self.head = Conv(widths[0], 3 * STRIDE**2, 1, gain=0.02)
-        self.dead_zone = nn.Parameter(torch.full((), 0.05))
-        self.rain = Conv(widths[-1], 1, 1, gain=0)
+        self.head = Conv(widths[0], 3 * STRIDE**2, 1, gain=0.15)
+        self.rain = Conv(widths[-1], 1, 1, gain=0.3)
         self.multiple = STRIDE << (len(widths) - 1)
         self.context = math.ceil(self.body.reach(0) * STRIDE / self.multiple) * self.multiple
         self._set_int8(int8)
         with torch.no_grad():
             # A cell's mean colour dwarfs its detail. Starting with little of it leaves the int8 range to the detail.
             by_colour = self.stem.weight.view(-1, STRIDE**2, 3)
-            by_colour.sub_(0.8 * by_colour.mean(1, keepdim=True)).mul_(2)
-
-    def threshold(self) -> Tensor:
-        """How far the head's output is drawn towards 0, so that int8 noise leaves rainless pixels exact."""
-        return self.dead_zone.abs() / 16
+            by_colour.sub_(0.8 * by_colour.mean(1, keepdim=True))
 
     def _set_int8(self, int8: bool) -> None:
         self.int8 = int8
@@ -146,8 +143,7 @@ class UNet(Net):
         cells = pixels.reshape(count, height // STRIDE, STRIDE, width // STRIDE, 3 * STRIDE).transpose(2, 3).flatten(3)
         ops = _Torch()
         features, coarsest = self.body.run(ops, ops.conv(self.stem, cells.permute(0, 3, 1, 2)))
-        change = self.head.unrounded(features).float()
-        change = functional.relu(change - self.threshold()) - functional.relu(-change - self.threshold())
+        change = functional.softshrink(self.head.unrounded(features).float(), DEAD_ZONE)
         return rainy + ops.unpack(change, 3, STRIDE) * (LEVELS / 255), self.rain.unrounded(coarsest).float()
 
     def forward(self, rainy: Tensor) -> Tensor:

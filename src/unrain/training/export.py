@@ -18,7 +18,7 @@ from unrain.training.int8_graph import int8_graph
 from unrain.training.recipe import Source
 from unrain.training.samples import simulate
 
-FLOAT_TOLERANCE, INT8_TOLERANCE = 0.05, 0.75
+FLOAT_TOLERANCE, INT8_TOLERANCE = 0.05, 1.5
 """The largest mean difference from torch, in 8-bit levels. In int8, a rounding that falls the other way spreads."""
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from unrain.nets.int8 import Conv, Rounding
-from unrain.nets.unet import LEVELS, STRIDE, UNet
+from unrain.nets.unet import DEAD_ZONE, LEVELS, STRIDE, UNet
 
 OPSET = 19
 
@@ -53,7 +53,6 @@ class _Writer:
         weights, steps = (sign * levels).round().astype(np.int8), steps.ravel()
         if packed:
             weights = weights.reshape(len(weights), STRIDE, -1, 1).transpose(0, 2, 1, 3)
-        assert layer.bias is not None
         bias_steps = steps * np.float32(features.step)
         bias = ((sign * layer.bias.detach().numpy() - less) / bias_steps).round().astype(np.int32)
         return self.node(
@@ -61,8 +60,8 @@ class _Writer:
             self.real(features),
             self.node("DequantizeLinear", weights, steps, np.zeros(len(steps), np.int8), axis=0),
             self.node("DequantizeLinear", bias, bias_steps, np.zeros(len(steps), np.int32), axis=0),
-            strides=(STRIDE, 1) if packed else layer.stride,
-            pads=tuple(layer.padding) * 2,
+            strides=(STRIDE, 1) if packed else (layer.stride,) * 2,
+            pads=(layer.padding,) * 4,
         )
 
     def conv(self, layer: Conv, features: _Levels, packed: bool = False) -> _Levels:
@@ -97,7 +96,7 @@ def int8_graph(net: UNet) -> onnx.ModelProto:
     features, coarsest = net.body.run(graph, graph.conv(net.stem, _Levels(rows, 1 / LEVELS, 128), packed=True))
 
     # The residual needs nine bits, so the head gives its positive and its negative part, in whole 8-bit levels.
-    signed = [graph.convolve(net.head, features, sign, net.threshold().item()) for sign in (1, -1)]
+    signed = [graph.convolve(net.head, features, sign, DEAD_ZONE) for sign in (1, -1)]
     parts = [graph.rounded(part, 1 / LEVELS, 0).name for part in signed]
     parts = [
         graph.node("Cast", graph.node("Transpose", part, perm=(0, 2, 3, 1)), to=TensorProto.INT16) for part in parts

@@ -47,7 +47,7 @@ def _orthogonal(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """Push every singular value towards 1, by five Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT, precision).mT
-    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(precision)
+    x: Tensor = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(precision)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -55,20 +55,18 @@ def _orthogonal(matrices: Tensor, precision: torch.dtype) -> Tensor:
 
 
 def optimisers(net: nn.Module, recipe: Recipe, precision: torch.dtype) -> list[torch.optim.Optimizer]:
-    """AdamW for everything, or Muon for the inner convolutions and AdamW for the rest."""
+    """AdamW for everything, or Muon for the wide convolutions and AdamW for the rest."""
 
-    def inner(name: str, weight: Tensor) -> bool:
-        wide = weight.ndim == 4 and min(weight.shape[:2]) >= 8
-        return recipe.optimiser == "muon" and wide and not name.startswith(("stem.", "head."))
+    def wide(weight: Tensor) -> bool:
+        return recipe.optimiser == "muon" and weight.ndim == 4 and min(weight.shape[:2]) >= 8
 
-    named = list(net.named_parameters())
-    plain = [weight for name, weight in named if not inner(name, weight)]
+    plain = [weight for weight in net.parameters() if not wide(weight)]
     groups = [
         {"params": [weight for weight in plain if weight.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [weight for weight in plain if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     adam = torch.optim.AdamW(groups, betas=(recipe.betas[0], recipe.betas[1]), fused=True)
-    matrices = [weight for name, weight in named if inner(name, weight)]
+    matrices = [weight for weight in net.parameters() if wide(weight)]
     return [adam, Muon(matrices, recipe.weight_decay, precision)] if matrices else [adam]
 
 
