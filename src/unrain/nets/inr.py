@@ -43,17 +43,18 @@ class Representation(nn.Module):
 
     grid: Tensor
 
-    def __init__(self, width: int, blocks: int, hidden: int, frequencies: int) -> None:
+    def __init__(self, width: int, blocks: int, hidden: int, frequencies: int, coarse: bool = False) -> None:
         super().__init__()
         deep = 4 * width
         self.period = 2 * frequencies
         self.encoder = nn.Sequential(
-            *_normalised(nn.Conv2d(3, width, 7, padding=3, padding_mode="replicate")),
+            *_normalised(nn.Conv2d(3, width, 7, stride=2 if coarse else 1, padding=3, padding_mode="replicate")),
             *_normalised(conv(width, 2 * width, stride=2)),
             *_normalised(conv(2 * width, deep, stride=2)),
             *(Residual(*_normalised(conv(deep, deep)), conv(deep, deep), InstanceNorm(deep)) for _ in range(blocks)),
             *_normalised(up(deep, 2 * width, 3)),
             *_normalised(up(2 * width, width, 3)),
+            *(_normalised(up(width, width, 3)) if coarse else []),
         )
         # The MLP's first layer, split into its two inputs so that neither is ever spelled out for every pixel.
         self.features = conv(width, hidden)
@@ -83,10 +84,10 @@ class Mask(nn.Module):
 
     LOW = 0.7
 
-    def __init__(self, sigma: float, gamma: float, as_printed: bool) -> None:
+    def __init__(self, sigma: float, gamma: float, as_printed: bool, max_sigma: float = 1.0) -> None:
         super().__init__()
         self.gamma, self.as_printed = gamma, as_printed
-        self.limit = 1 / (2 * gamma)  # from here on no score passes gamma, and the mask is constant
+        self.limit = min(max_sigma, 1 / (2 * gamma))  # past the second, no score reaches gamma: a constant mask
         if not 0 < sigma < self.limit:
             raise UsageError(f"sigma must lie between 0 and {self.limit:.3f}, not {sigma}")
         self.logit = nn.Parameter(torch.tensor([math.log(sigma / (self.limit - sigma))]))

@@ -101,7 +101,8 @@ class InrIsdf(Net):
     inr                            without it, both branches see the rainy picture, and there is no mask
     inr_width, inr_blocks, hidden  the size of the INR's encoder and MLP
     frequencies                    of its coordinates
-    sigma, gamma                   where sigma starts, and the mask's threshold
+    coarse                         put its bottleneck at 1/8 of the size, not 1/4, where thin streaks do not fit
+    sigma, max_sigma, gamma        where sigma starts, how far it may rise, and the mask's threshold
     as_printed                     Eq. 3 as printed, which marks the well-fitted pixels
     relative                       the mask and the INR's loss compare the fit at the picture's own exposure
     fold, gain, floor              as for HINet
@@ -119,7 +120,9 @@ class InrIsdf(Net):
         inr_blocks: int = 9,
         hidden: int = 256,
         frequencies: int = 8,
+        coarse: bool = False,
         sigma: float = 0.03,
+        max_sigma: float = 1.0,
         gamma: float = 0.6,
         as_printed: bool = False,
         relative: bool = True,
@@ -130,13 +133,13 @@ class InrIsdf(Net):
         super().__init__()
         if iterations < 0 or frequencies not in (2, 4, 8, 16):
             raise UsageError("iterations must be 0 or more, and frequencies 2, 4, 8 or 16")
-        self.multiple = max(fold * 2 ** (len(widths) - 1), 2 * frequencies)
+        self.multiple = max(fold * 2 ** (len(widths) - 1), 2 * frequencies, 8 if coarse else 4)
         self.floor, self.iterations, self.relative = floor, iterations, relative and inr
         self.semantic, self.detail = Branch(widths, fold), Branch(widths, fold)
         self.decoder = Decoder(widths, fold, gain)
         self.fusions = nn.ModuleList(IterativeFusion(w, iterations) if iterations else PlainFusion(w) for w in widths)
-        self.inr = Representation(inr_width, inr_blocks, hidden, frequencies) if inr else None
-        self.mask = Mask(sigma, gamma, as_printed) if inr else None
+        self.inr = Representation(inr_width, inr_blocks, hidden, frequencies, coarse) if inr else None
+        self.mask = Mask(sigma, gamma, as_printed, max_sigma) if inr else None
 
     def fit(self, picture: Tensor) -> Tensor:
         """What the semantic branch sees."""

@@ -34,8 +34,9 @@ TABLES: dict[str, tuple[str, dict[str, str]]] = {
             "inr-isdf": "Our reading",
             "mask-printed": "As printed",
             "fit": "Our reading, lambda1 30",
-            "fit-printed": "As printed, lambda1 30",
             "fit-absolute": "Absolute distance, lambda1 30",
+            "coarse": "As shipped",
+            "coarse-printed": "As shipped, but as printed",
         },
     ),
     "stages": (
