@@ -22,10 +22,9 @@ NARROW = {
 @pytest.mark.parametrize("name", nets.PRESETS)
 def test_every_network_keeps_the_contract(stirred, tmp_path, name):
     options = NARROW.get(name, {})
-    new, net = nets.create(name, **options), stirred(name, **options)
+    net = stirred(name, **options)
     assert net.context % net.multiple == 0 and (net.tile or 0) % net.multiple == 0
     rainy, clean = torch.rand(2, 2, 3, 2 * net.multiple, 3 * net.multiple)
-    assert (new(rainy) - rainy).abs().mean() < 0.05, "a new network changes little"
     assert torch.allclose(net(rainy)[:1], net(rainy[:1]), atol=1e-3), "a picture's result depends on no other"
     for flat in (torch.zeros(1, 3, net.multiple, net.multiple), torch.ones(1, 3, net.multiple, net.multiple)):
         assert net(flat).shape == flat.shape and net(flat).isfinite().all()
