@@ -10,7 +10,7 @@ from servers import wait_for
 
 from unrain.bench.frames import rainy_pair
 from unrain.errors import UsageError
-from unrain.inference import apply, auto, open_model, tiling
+from unrain.inference import apply, auto, backends, open_model, tiling
 from unrain.inference.modelfile import shipped
 from unrain.metrics import psnr
 
@@ -84,3 +84,11 @@ def test_the_race_runs_both_back_ends_and_a_failure_is_a_loss(toys, monkeypatch)
     monkeypatch.setattr(auto, "SPEEDUP", 0)
     assert auto.openvino_wins(toys / "local.onnx")
     assert not auto.openvino_wins(toys / "absent.onnx")
+
+
+@pytest.mark.parametrize(("quota", "most"), [("50000 100000\n", 1), ("max 100000\n", 10**6)])
+def test_a_containers_quota_limits_the_threads(quota, most, tmp_path, monkeypatch):
+    monkeypatch.setattr(backends, "CPU_QUOTA", tmp_path / "cpu.max")
+    unlimited = backends.usable_cores()
+    backends.CPU_QUOTA.write_text(quota)
+    assert backends.usable_cores() == min(unlimited, most)

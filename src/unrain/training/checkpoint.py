@@ -13,6 +13,7 @@ from unrain import nets
 from unrain.errors import InputError
 from unrain.files import write_atomic
 from unrain.inference.modelfile import METADATA_KEY, WEIGHTS, shipped
+from unrain.nets.hinet_released import import_hinet
 
 FORMAT = 1
 
@@ -34,8 +35,13 @@ def save(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def load(name: str | Path) -> Checkpoint:
-    """A shipped model's checkpoint, or one from a file. A model file stands for the checkpoint beside it."""
+    """A shipped model's checkpoint, or one from a file, which may be a `.pth` in HINet's released layout.
+
+    A model file stands for the checkpoint beside it.
+    """
     path = WEIGHTS / f"{name}.safetensors" if name in shipped() else Path(name)
+    if path.suffix.lower() == ".pth":
+        return Checkpoint(*import_hinet(path))
     tensors, about = read(path.with_suffix(".safetensors") if path.suffix == ".onnx" else path)
     try:
         checkpoint = Checkpoint(nets.create(about["preset"], **about["options"]), **about)
