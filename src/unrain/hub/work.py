@@ -67,7 +67,8 @@ class Check(Message):
         return self.value >= self.limit
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.value:+.2f} {self.unit}, needs {self.limit:+.2f}" if self.unit else self.detail
+        figures = f"{self.value:+.2f} {self.unit}, needs {self.limit:+.2f}" if self.unit else self.detail
+        return f"{self.name}: {figures}"
 
 
 class Verdict(Message):

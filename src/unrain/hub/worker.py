@@ -100,7 +100,7 @@ class _Lease:
 def run(url: str, key: str, folder: Path, *, ca: Path | None = None, device: str = "auto") -> None:
     """Do the hub's jobs for ever. `folder` holds the job in hand, so that it goes on after a restart."""
     link, folder = _Link(url, key, ca), folder.expanduser().resolve()
-    with _own(folder) as name:
+    with link.client, _own(folder) as name:
         while True:
             answer = link.call("POST", work.CLAIM, work.Claim(worker=name))
             if answer.status_code == 404:

@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -14,14 +15,14 @@ from unrain.hub.work import Task
 from unrain.inference import Model, apply
 from unrain.protocol import Pixels
 from unrain.training import checkpoint
-from unrain.training.library import BUNDLED
-from unrain.training.recipe import Recipe, Source
+from unrain.training.recipe import Recipe, Source, Stage
 
 EXAM_PHOTOS = ("astronaut", "blossom", "dam", "moose", "rocket")
 """The bundled photos that only the gate sees."""
-PIXELS = 24_000_000
-"""Of site frames, in all. Training holds 12 bytes for each."""
-CROP = 96
+CROP, TILE = 96, 128
+TILES, SCENES = 960, 48
+"""How many pieces of rainy frames and how many dry pictures a job trains on, shared among its sites."""
+TILES_A_FRAME = 20
 
 GENERAL_RAIN = (
     Source("streaks", 5),
@@ -34,7 +35,7 @@ GENERAL_RAIN = (
 
 
 def bundled(*, exam: bool) -> list[Path]:
-    return [path for path in list_pictures(Path(BUNDLED)) if (path.stem in EXAM_PHOTOS) == exam]
+    return [path for path in list_pictures(Path(__file__).parents[2] / "photos") if (path.stem in EXAM_PHOTOS) == exam]
 
 
 def copy_photos(folder: Path, *, exam: bool) -> str:
@@ -50,16 +51,31 @@ def write(folder: Path, parts: Sequence[Part], parent: Model) -> None:
     copy_photos(folder / "photos", exam=False)
     photos, random = [read_rgb(path) for path in bundled(exam=False)], np.random.default_rng(0)
     for site, part in enumerate(parts):
-        for index, picture in enumerate(part.dry_pictures()):
+        for index, picture in enumerate(islice(part.dry_pictures(), max(1, SCENES // len(parts)))):
             _save(folder / "scenes" / f"{site}-{index}.png", picture)
-        pixels = sum(shot.still.size for shot in part.shots(1))
-        for index, shot in enumerate(part.shots(max(1, PIXELS // len(parts) // pixels))):
+        frames = sum(1 for _ in part.shots())
+        count = min(TILES_A_FRAME, max(1, TILES // len(parts) // frames))
+        for index, shot in enumerate(part.shots()):
             # What moved has no real target. There the parent's output stands in, which keeps the moving thing.
             kept = apply(shot.rainy, parent.residual(shot.rainy))
             whole = Shot(shot.rainy, np.where(shot.still[..., None], shot.target, kept), shot.still)
-            for name, pair in (("pairs", whole), ("objects", with_objects(whole, photos, random)[0])):
-                _save(folder / name / "input" / f"{site}-{index}.png", pair.rainy)
-                _save(folder / name / "target" / f"{site}-{index}.png", pair.target)
+            busy = with_objects(whole, photos, random)[0]
+            for name, pair, tiles in (("pairs", whole, count), ("objects", busy, -(-count // 3))):
+                for number, tile in enumerate(_tiles(whole.target, kept, tiles, random)):
+                    _save(folder / name / "input" / f"{site}-{index}-{number}.png", pair.rainy[tile])
+                    _save(folder / name / "target" / f"{site}-{index}-{number}.png", pair.target[tile])
+
+
+def _tiles(target: Pixels, result: Pixels, count: int, random: np.random.Generator) -> list[tuple[slice, slice]]:
+    """Pieces of a frame, drawn in proportion to the error that the parent leaves there.
+
+    The loss weighs all crops alike, while a frame's PSNR is decided by its worst parts.
+    """
+    error = np.square(result[..., 1].astype(np.float32) - target[..., 1]).ravel().astype(float) + 1
+    middles = np.unravel_index(random.choice(error.size, count, p=error / error.sum()), target.shape[:2])
+    corners = np.transpose(middles) - TILE // 2 + random.integers(-TILE // 8, TILE // 8, (count, 2))
+    corners = np.minimum(corners, np.subtract(target.shape[:2], TILE)).clip(0)
+    return [(slice(top, top + TILE), slice(left, left + TILE)) for top, left in corners]
 
 
 def _save(path: Path, pixels: Pixels) -> None:
@@ -72,9 +88,13 @@ def recipe(folder: Path, task: Task, parent: Path, general: Path) -> Recipe:
     pairs, objects, scenes, photos = ((str(folder / name),) for name in ("pairs", "objects", "scenes", "photos"))
     start = checkpoint.load(parent)
     stages, card = start.recipe.get("stages") or [{}], start.recipe.get("card", {})
+    int8 = bool(start.options.get("int8"))
     return Recipe(
         start=str(parent),
         teacher=str(general),
+        # Rounding doubles the cost of a step, so an int8 network gets it back only for the last part.
+        options={"int8": False} if int8 else {},
+        stages=(Stage(until=0.88), Stage(quantise=True)) if int8 else (Stage(),),
         photos=photos,
         sources=(
             Source("pairs", 35, pairs, augment=False),
@@ -94,7 +114,7 @@ def recipe(folder: Path, task: Task, parent: Path, general: Path) -> Recipe:
         pool=min(32, task.steps),
         reuse=3,
         optimiser="muon",
-        lr=5e-4,
+        lr=2e-3,
         clip=5,
         average=0.99,
         validations=1,

@@ -78,7 +78,7 @@ class Gate:
         checks += [
             _change("General rain", rain, rain_before, 0 if self.pooled else -GENERAL_LOSS),
             _change("Dry photos", dry, dry_before, -DRY_LOSS),
-            Check(name="Graph", value=same, limit=1, unit="", detail="the same" if same else "the graph has changed"),
+            Check(name="Graph", value=same, limit=1, unit="", detail="the same" if same else "not the same"),
         ]
         return Verdict(checks=tuple(checks), spared=tuple(spared))
 
