@@ -148,6 +148,8 @@ def s3():
         with running(command, port=ports["s3.port"], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
             bucket = f"http://127.0.0.1:{ports['filer.port']}/buckets/{server.bucket}/"
             httpx.post(bucket, timeout=60, trust_env=False).raise_for_status()
-            server.store().put("ready", b"ready")
+            server.store().put("ready", b"ready")  # a young master idles some 15 s before it has volumes
             server.store().delete("ready")
             yield server
+    for part in ("master", "volume", "filer", "s3"):
+        Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock").unlink(missing_ok=True)

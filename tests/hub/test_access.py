@@ -106,7 +106,7 @@ def test_guessing_the_password_is_slowed(hub, http, monkeypatch):
     password = access.set_password(hub)
     statuses = [http.post("/api/login", json={"password": guess}).status_code for guess in ("guess", password)]
     assert statuses == [401, 429]
-    with pytest.raises(UsageError, match="12 characters"):
+    with pytest.raises(UsageError, match="12 to 100"):
         access.set_password(hub, "short")
 
 

@@ -98,6 +98,7 @@ def test_with_a_certificate_the_hub_speaks_tls_and_its_own_worker_still_reaches_
 
         (own,) = wait_for(psutil.Process(process.pid).children)
         wait_for(lambda: any(link.status == "ESTABLISHED" for link in own.net_connections()))
+        http.close()
         process.terminate()
         assert process.wait() == 0
         assert not own.is_running()

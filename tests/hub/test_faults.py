@@ -29,6 +29,12 @@ def job(hub):
     return next(iter(overview(hub)["jobs"]), {"state": "none", "detail": ""})
 
 
+def reach(hub, folder, pattern):
+    """Wait until the worker has got as far as making that file."""
+    wait_for(lambda: list(folder.glob(pattern)) or job(hub)["state"] == "failed", 300)
+    assert job(hub)["state"] == "running", job(hub)
+
+
 def test_a_killed_hub_loses_no_acknowledged_sample(hub):
     port, acknowledged = free_port(), []
 
@@ -76,7 +82,7 @@ def test_a_job_survives_its_worker_being_killed(hub):
     """The hub starts the job by itself, and its own worker again."""
     with hub_process(hub, free_port(), "--min-samples=2", "--train-steps=2") as (process, http):
         Edge(hub, http).send(2)
-        wait_for(lambda: list(hub.folder.glob("workers/0/*/run")), 300, every=0.05)
+        reach(hub, hub.folder, "workers/0/*/course")
         (worker,) = psutil.Process(process.pid).children()
         worker.kill()
         wait_for(lambda: job(hub)["state"] not in jobs.OPEN, 300, every=0.5)
@@ -105,7 +111,7 @@ def test_a_job_survives_its_hub_being_killed(hub, tmp_path):
             jobs.request(hub, "yard")
             variables["UNRAIN_WORKER_KEY"] = access.new_worker_key(hub, "box")
             worker = stack.enter_context(running(command, env=variables))
-            wait_for(lambda: list(tmp_path.glob("desk/*/course")), 300, every=0.05)
+            reach(hub, tmp_path, "desk/*/course")
             worker.send_signal(signal.SIGSTOP)
         worker.send_signal(signal.SIGCONT)
         wait_for(lambda: list(tmp_path.glob("desk/*/candidate-*.onnx")), 300)

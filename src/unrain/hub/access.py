@@ -96,8 +96,8 @@ def has_password(hub: Hub) -> bool:
 def set_password(hub: Hub, password: str | None = None) -> str:
     """Set the operator's password, a random one by default, and end every session."""
     password = secrets.token_hex(12) if password is None else password
-    if len(password) < MIN_PASSWORD:
-        raise UsageError(f"a password needs {MIN_PASSWORD} characters or more")
+    if not (MIN_PASSWORD <= len(password) <= 100 and password.isprintable()):
+        raise UsageError(f"a password needs {MIN_PASSWORD} to 100 printable characters")
     stretched = _stretch(password, secrets.token_hex(16))
     with hub.database.write() as session:
         session.merge(Fact(name="password", value=stretched))

@@ -32,7 +32,12 @@ CHORES: dict[Callable[[Hub], None], float] = {
     samples.sweep: 6 * 3600,
 }
 """The seconds between two runs of each."""
-_STATUSES = {DeniedError: 401, NotFoundError: 404, jobs.LeaseLostError: 409, samples.QuotaError: 429}
+_STATUSES: dict[type[Exception], int] = {
+    DeniedError: 401,
+    NotFoundError: 404,
+    jobs.LeaseLostError: 409,
+    samples.QuotaError: 429,
+}
 
 
 def create_app(hub: Hub, *, chores: bool = True) -> FastAPI:

@@ -32,7 +32,8 @@ def beat(hub: Hub, credential: str, heartbeat: Heartbeat) -> Orders:
 
         release = _release(session, edge, heartbeat, offers, stack)
     wanted = ROUNDS_OF_RAIN * hub.settings.min_samples
-    return Orders(release=release and SignedRelease.sign(release, hub.key), wants_rain=not wanted or rainy < wanted)
+    signed = SignedRelease.sign(release, hub.key) if release else None
+    return Orders(release=signed, wants_rain=not wanted or rainy < wanted)
 
 
 def model_for(hub: Hub, edge: Edge, digest: str) -> bytes:

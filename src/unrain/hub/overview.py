@@ -37,8 +37,10 @@ def overview(hub: Hub) -> dict[str, Rows]:
 def _edges(session: Session, versions: Sequence[Version]) -> Rows:
     names = {version.digest: version.name for version in versions}
     offers = session.scalars(select(Offer).order_by(Offer.number)).all()
-    latest = {offer.edge: offer.version.name for offer in offers}
-    failed = {offer.edge: f"{offer.version.name} failed here: {offer.failure}" for offer in offers if offer.barred}
+    latest = {offer.edge: offer for offer in offers}
+    # A failure is followed by a release of the model before it, and is old news after the next one.
+    recent = (offer for offer in offers if offer.barred and offer.number >= latest[offer.edge].number - 1)
+    failed = {offer.edge: f"{offer.version.name} failed here: {offer.failure}" for offer in recent}
     rows = []
     for edge in session.scalars(select(Edge).order_by(Edge.revoked, Edge.site, Edge.name)):
         report = edge.heartbeat
@@ -48,7 +50,7 @@ def _edges(session: Session, versions: Sequence[Version]) -> Rows:
             | {
                 "online": not edge.revoked and edge.seen > time.time() - SILENCE,
                 "running": names.get(report["model"], "unknown") if report.get("release") else edge.base,
-                "offered": latest.get(edge.id),
+                "offered": latest[edge.id].version.name if edge.id in latest else None,
                 "failure": failed.get(edge.id, ""),
                 "error": report.get("error", ""),
                 "cameras": report.get("cameras", []),

@@ -42,10 +42,8 @@ def _rainiest(sample: Sample) -> Pixels:
     rain = np.zeros(frame.shape[:2])
     if sample.target is not None and sample.still is not None:
         rain = (frame[..., 1].astype(np.float32) - sample.target[..., 1]).clip(0) * sample.still
-    tops, lefts = (
-        np.linspace(0, max(side - size, 0), 5, dtype=int)
-        for side, size in zip(rain.shape, (height, width), strict=True)
-    )
+    tops = np.linspace(0, max(frame.shape[0] - height, 0), 5, dtype=int)
+    lefts = np.linspace(0, max(frame.shape[1] - width, 0), 5, dtype=int)
     windows = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
     return frame[max(windows, key=lambda window: rain[window].sum())]
 

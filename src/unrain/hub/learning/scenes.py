@@ -91,7 +91,7 @@ def with_objects(shot: Shot, photos: list[Pixels], random: np.random.Generator) 
         photo = photos[random.integers(len(photos))]
         tall, wide = (min(int(2 ** random.uniform(3, 7)), side // 2) for side in (height, width))
         top, left, y, x = random.integers(1 + np.array([height, width, *photo.shape[:2]]) - (tall, wide, tall, wide))
-        rows, columns = np.ogrid[-1 : 1 : tall * 1j, -1 : 1 : wide * 1j]  # type: ignore[misc]
+        rows, columns = np.ogrid[-1 : 1 : tall * 1j, -1 : 1 : wide * 1j]
         box = np.s_[top : top + tall, left : left + wide]
         shape = (rows**2 + columns**2 <= 1) & shot.still[box]
         target[box][shape] = photo[y : y + tall, x : x + wide][shape]
