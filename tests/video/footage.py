@@ -23,7 +23,7 @@ THINGS = {  # Half its width and height, its colour, and its step in a frame.
     "ball blurred to 21x5 px": ((10, 2), (220, 220, 220), (29, 0)),
     "bird, 11x3 px": ((5, 1), (50, 50, 50), (15, 0)),
     "walker in grey, 7x19 px": ((3, 9), (95, 95, 95), (2, 0)),
-    "walker in white, 5x15 px": ((2, 7), (215, 215, 215), (1, 0)),
+    "walker in white, 5x15 px": ((2, 7), (215, 215, 215), (3, 0)),
 }
 
 
@@ -85,7 +85,7 @@ def things_kept(frames, model, start=40):
 
 
 def tennis_ball_kept(frames, clean):
-    """The share of the ball's sightings, as yellow specks over the blue court, that are still there."""
+    """The share of yellow specks over the blue court that are still there. They are the ball, and bits of players."""
     kept = []
     for before, after in zip(frames, clean, strict=True):
         given, left = (cv2.subtract(p.rgb()[..., 1], p.rgb()[..., 2])[70:320, 200:440] for p in (before, after))

@@ -179,7 +179,8 @@ def test_ten_bits_keep_their_low_bits_under_a_residual_and_strength_scales_it(tm
 @pytest.mark.parametrize(("suffix", "codec"), [(".mp4", "hevc"), (".webm", "av1"), (".avi", "h264")])
 def test_ten_bits_stay_ten_bits(suffix, codec, tmp_path):
     source = make(tmp_path / "in.mkv", "-c:v", "ffv1", "-pix_fmt", "yuv420p10le")
-    assert derain_file(source, target := tmp_path / f"out{suffix}", Adds()).notes == []
+    target = tmp_path / f"out{suffix}"
+    assert derain_file(source, target, Adds()).notes == []
     stream = probe(target)["streams"][0]
     assert (stream["codec_name"], stream["pix_fmt"]) == (codec, "yuv420p10le")
     assert psnr(*(np.frombuffer(planes(path), np.uint16) / 4 for path in (source, target))) > 40

@@ -192,7 +192,7 @@ def test_a_slow_model_drops_frames_and_goes_on_with_the_newest(clip):
         wait_for(lambda: live.status().dropped >= 10)
         release.set()
         gets_frames(live)
-    assert seen[1].time - seen[0].time > 0.5
+    assert max(np.diff([frame.time for frame in seen[:5]])) > 0.5
 
 
 def test_models_are_swapped_between_frames_and_one_that_fails_loses_none(clip, log):

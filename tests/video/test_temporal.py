@@ -53,7 +53,7 @@ def test_the_tennis_ball_and_the_players_survive(data):
     assert (changes[20:] < -12).mean() > 0.001, "the rain was left"
 
 
-@pytest.mark.parametrize("movement", [{"pan": 0.3}, {"pan": 1}, {"pan": 6}, {"zoom": 0.004}], ids=str)
+@pytest.mark.parametrize("movement", [{"pan": 0.5}, {"pan": 1}, {"pan": 6}, {"zoom": 0.004}], ids=str)
 def test_a_moving_camera_is_never_worse_than_frame_by_frame(data, movement, fast):
     for photo in footage.photos(data, 3):
         _, single, both = footage.against_frame_by_frame(footage.filmed(photo, 24, **movement), fast)

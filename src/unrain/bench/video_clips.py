@@ -28,7 +28,8 @@ def rained_on(scenes: Iterable[Rgb], opacity: float = 1.0, seed: int = 0) -> Ite
             rainy, dry = rainy_pair(width + _PLAY, height + _PLAY, seed)
             layer = cv2.divide(cv2.subtract(rainy, dry), ~dry, scale=255 * opacity)
         top, left = random.integers(_PLAY, size=2)
-        yield scene + cv2.multiply(~scene, layer[top : top + height, left : left + width], scale=1 / 255)
+        light = cv2.multiply(~scene, layer[top : top + height, left : left + width], scale=1 / 255)
+        yield scene + np.asarray(light, np.uint8)
 
 
 def drawn(width: int, height: int) -> Iterator[Rgb]:
@@ -60,7 +61,7 @@ def panned(frames: Iterable[Rgb]) -> Iterator[Rgb]:
 def write_clip(path: Path, frames: Iterable[Rgb]) -> Path:
     """Write H.264, about as a good camera does."""
     with av.open(path, "w") as output:
-        stream = output.add_stream("libx264", RATE, {"preset": "veryfast", "crf": "18", "g": "60"})
+        stream = output.add_stream("libx264", RATE, {"preset": "veryfast", "crf": "18", "g": "60", "bf": "0"})
         for index, rgb in enumerate(frames):
             if not index:
                 stream.height, stream.width = rgb.shape[:2]

@@ -16,9 +16,11 @@ from unrain.streams.scene import Scene, View
 DRY_CHECK = 8
 """While a still scene shows no rain and the network finds none, the network looks at one frame in this many."""
 
+_FAINT = 35  # Decibels. A fainter change to a still scene where nothing falls is taken for a mistake.
 _SMALL = 7  # Cells across of a moving thing that the network is kept away from, as it might take it for a drop.
 _CROWD = 0.04  # If small things cover more of the frame than this, they are rain after all.
 _CONTEXT = 6  # Cells that the network sees all round what it is to clean.
+_SIZES = (24, 40, 64, 96, 144, 224)  # Cells.
 _RUN_COST = 64 * 64  # What one more run of the network costs, in pixels.
 
 Crop = tuple[slice, slice]
@@ -37,9 +39,9 @@ class Cleaner:
 
     def __init__(self, options: VideoOptions) -> None:
         self._options = options
-        self._scene = Scene()
+        self._scene: Scene | None = None
         self._network: Network | None = None
-        self._rest = 0
+        self._rest, self._trusted = 0, False
 
     def __call__(self, picture: Picture, network: Network) -> tuple[Picture, float]:
         """The picture without rain, and how hard it rained. A network that is new here sees the whole picture."""
@@ -47,7 +49,11 @@ class Cleaner:
 
     def look(self, picture: Picture) -> View | None:
         """The first half of the work, which can run ahead of the second in a thread of its own."""
-        return self._scene.look(picture.levels) if self._options.temporal else None
+        if self._scene is not None and self._scene.shapes == [plane.shape for plane in picture.levels]:
+            return self._scene.look(picture.levels)
+        if self._options.temporal:
+            self._scene = Scene(picture.levels)
+        return None
 
     def clean(self, picture: Picture, view: View | None, network: Network) -> tuple[Picture, float]:
         """The second half."""
@@ -58,35 +64,54 @@ class Cleaner:
             self._rest -= 1
             return picture, 0.0
         else:
-            small, large = _by_size(view.moving)
+            small, large = _by_size(view)
             levels = _by_network(picture, network, _crops(large) if view.raining and known else _WHOLE)
-            found = view.raining or cv2.norm(levels[0], picture.levels[0], cv2.NORM_INF)
-            self._rest = 0 if found else DRY_CHECK - 1
+            if view.dry and not self._stands_out(levels[0], picture.levels[0]):
+                self._rest = DRY_CHECK - 1
+                return picture, 0.0
+            self._rest, self._trusted = 0, True
             _copy(picture.levels, small, levels, view)
             if view.raining:
                 levels = _over_background(levels, view)
         rain = rain_of(cv2.subtract(levels[0][::2], picture.levels[0][::2], dtype=cv2.CV_16S))
         return picture.changed(levels, self._options.strength), rain
 
+    def _stands_out(self, after: Plane, before: Plane) -> bool:
+        """Whether the network found enough to be believed though nothing falls: drops on glass, or a frozen frame."""
+        self._trusted = cv2.PSNR(after, before) < _FAINT + 2 * self._trusted  # The margin keeps it from blinking.
+        return self._trusted
 
-def _by_size(moving: Plane) -> tuple[Plane, Plane]:
-    """The cells of small moving things, and those of the others."""
-    outlines, _ = cv2.findContours(moving, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    small = np.zeros_like(moving)
-    cv2.drawContours(small, [line for line in outlines if max(cv2.boundingRect(line)[2:]) <= _SMALL], -1, (255,), -1)
+
+def _by_size(view: View) -> tuple[Plane, Plane]:
+    """The cells of small moving things, and the other moving cells."""
+    outlines, _ = cv2.findContours(view.moving, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    small = np.zeros_like(view.moving)
+    for left, top, width, height in map(cv2.boundingRect, outlines):
+        part = (slice(top, top + height), slice(left, left + width))
+        if max(width, height) <= _SMALL and view.sure[part].any():
+            small[part] = view.moving[part]
     if cv2.countNonZero(small) > _CROWD * small.size:
         small.fill(0)
-    return small & moving, moving & ~small
+    return small, view.moving & ~small
 
 
 def _crops(cells: Plane) -> list[Crop]:
     """Parts of the frame that cover the marked cells, or the whole of it if that costs no more."""
     reach = cv2.dilate(cells, box(2 * _CONTEXT + 1, 2 * _CONTEXT + 1))
     outlines, _ = cv2.findContours(reach, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    boxes = [[CELL * side for side in cv2.boundingRect(outline)] for outline in outlines]
-    if sum(width * height + _RUN_COST for _, _, width, height in boxes) >= cells.size * CELL**2:
-        return _WHOLE
-    return [(slice(top, top + height), slice(left, left + width)) for left, top, width, height in boxes]
+    crops = [
+        (_span(top, height, cells.shape[0]), _span(left, width, cells.shape[1]))
+        for left, top, width, height in map(cv2.boundingRect, outlines)
+    ]
+    cost = sum((rows.stop - rows.start) * (columns.stop - columns.start) + _RUN_COST for rows, columns in crops)
+    return crops if cost < cells.size * CELL**2 else _WHOLE
+
+
+def _span(start: int, length: int, whole: int) -> slice:
+    """The pixels of some cells, grown to one of a few lengths, as a back end prepares anew for each size."""
+    grown = min(next((size for size in _SIZES if size >= length), whole), whole)
+    start = min(max(start - (grown - length) // 2, 0), whole - grown)
+    return slice(CELL * start, CELL * (start + grown))
 
 
 def _by_network(picture: Picture, network: Network, crops: list[Crop]) -> Planes:

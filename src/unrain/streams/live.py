@@ -1,4 +1,4 @@
-"""A live pipeline: a thread each for the camera, for deraining and for the output, with no waiting between them."""
+"""A live pipeline: a thread each for the camera, the temporal filter, the network and the output."""
 
 import time
 from collections import deque
@@ -18,6 +18,7 @@ from unrain.streams.feed import FAULTS, QUEUE, Arrival, BackOff, Feed, log
 from unrain.streams.options import DEFAULTS, VideoOptions
 from unrain.streams.queues import Newest
 from unrain.streams.rain import level_of
+from unrain.streams.scene import View
 from unrain.streams.status import Seen, Status
 
 _RECENT = 50  # Frames that the rates in a status are taken over.
@@ -45,6 +46,7 @@ class Live:
         self._stop, self._ended = Event(), Event()
         self._feed = Feed(Camera(str(source), timeout), self._stop, loop=loop)
         self._outlet = None if output is None else Outlet(output, options.encoding, timeout)
+        self._looked: Newest[tuple[Arrival, View | None]] = Newest(1)
         self._cleaned: Newest[Arrival] = Newest(QUEUE)
         self._cleaner, self._tap, self._timeout = Cleaner(options), tap, timeout
         self._frames = self._unsent = 0
@@ -60,6 +62,7 @@ class Live:
         """Connect and derain, in the background."""
         stages = (
             (self._feed.run, self._feed.pictures.close),
+            (self._look, self._looked.close),
             (self._derain, self._cleaned.close),
             (self._send, self._ended.set),
         )
@@ -121,14 +124,19 @@ class Live:
             self._failure = error
             self._stop.set()
             self._feed.pictures.close()
+            self._looked.close()
         finally:
             then()
 
-    def _derain(self) -> None:
+    def _look(self) -> None:
         for arrival in self._feed.pictures:
+            self._looked.put((arrival, self._cleaner.look(arrival.picture)), wait=True)
+
+    def _derain(self) -> None:
+        for arrival, view in self._looked:
             if self._guard.model is not (model := self.model):
                 self._guard = _Guard(model, self._feed.camera.name, self._guard.errors)
-            clean, rain = self._cleaner(arrival.picture, self._guard)
+            clean, rain = self._cleaner.clean(arrival.picture, view, self._guard)
             seen = Seen(self._frames, clean.time, rain, arrival.picture, clean)
             self._cleaned.put(Arrival(clean, arrival.at))
             self._recent.append((time.monotonic(), rain))

@@ -30,13 +30,14 @@ class Newest(Generic[T]):
         self._changed = Condition()
         self._closed = False
 
-    def put(self, item: T) -> None:
-        """Add an item without ever waiting. A closed queue ignores it."""
+    def put(self, item: T, *, wait: bool = False) -> None:
+        """Add an item. With `wait`, it waits for room instead of making some. A closed queue ignores the item."""
         with self._changed:
+            self._changed.wait_for(lambda: not wait or self._closed or len(self._items) != self._items.maxlen)
             if not self._closed:
                 self.dropped += len(self._items) == self._items.maxlen
                 self._items.append(item)
-                self._changed.notify()
+                self._changed.notify_all()
 
     def close(self) -> None:
         """End the iteration once the items that are here have been taken."""
@@ -51,4 +52,5 @@ class Newest(Generic[T]):
                 if not self._items:
                     return
                 item = self._items.popleft()
+                self._changed.notify_all()
             yield item

@@ -7,7 +7,8 @@ import numpy as np
 
 from unrain.media.video.picture import Plane, Planes
 from unrain.streams.background import MEMORY, Background
-from unrain.streams.cells import CELL, box, means, peaks, spread
+from unrain.streams.cells import CELL, box, peaks, spread
+from unrain.streams.panning import camera_moves
 from unrain.streams.signs import LIMITS, Change
 
 BLOCK = CELL * CELL
@@ -16,9 +17,8 @@ BLOCK = CELL * CELL
 _WEAK = 0.6  # Next to a sign that counts, this much of the limit is enough.
 _LEARNING = 0.04
 _SETTLING = 4  # Frames of change after which a cell's background is given up.
-_PANNING = 0.5  # The share of the most detailed cells that must change for the camera itself to be moving.
 _CALMING = 5  # Frames for which a camera that moved is not trusted.
-_WET, _DRY, _POURING = 3e-4, 1e-4, 4e-3  # Shares of cells with a streak.
+_WET, _DRY, _POURING = 1.8e-3, 8e-4, 1e-2  # Shares of cells with a streak.
 
 
 @dataclass(frozen=True)
@@ -29,55 +29,55 @@ class View:
     moving: Plane
     busy: Plane
     """The moving cells whose background is not known, as they have been changing for a while."""
+    sure: Plane
+    """The moving cells that cannot be rain."""
     raining: bool
     dry: bool
 
 
 class Scene:
-    """Takes the frames of one video in order, as planes of 8-bit levels."""
+    """Takes the frames of one video in order, as planes of 8-bit levels that keep the `shapes` of the first."""
 
-    def __init__(self) -> None:
-        self._shapes: list[tuple[int, ...]] = []
+    def __init__(self, first: Planes) -> None:
+        self.shapes = [plane.shape for plane in first]
+        self._background = Background(_padded(first))
+        cells = peaks(self._background.frame[0])
+        self._usual = {name: np.zeros(peaks(cells).shape, np.float32) for name in LIMITS}
+        self._age: Plane = np.zeros_like(cells)
+        self._doubt: Plane = np.full_like(cells, MEMORY - 1)
+        self._trail = [np.zeros_like(cells)] * 2
+        self._count = self._dry_for = 0
+        self._unsteady = MEMORY - 1
+        self._falling, self._raining = 0.0, False
 
     def look(self, levels: Planes) -> View | None:
-        """What is known of this frame. None at the start, after a cut and while the camera moves."""
-        frame = padded(levels)
-        if [plane.shape for plane in levels] != self._shapes:
-            self._shapes = [plane.shape for plane in levels]
-            self._start(frame)
-            return None
+        """What is known of the next frame. None at the start, after a cut and while the camera moves."""
+        frame = _padded(levels)
         self._count += 1
         background = self._background
         background.see(frame, self._doubt == 0)
         change = Change(background)
-        signs = change.signs()
+        signs = change.signs(self._trail)
         limits = {name: self._limit(name) for name in LIMITS}
-        changed, settled = _judge(signs, limits)
+        changed, settled, sure = _judge(signs, limits)
         busy = self._track(changed, settled)
         moving = changed | busy
         still = ~moving
         self._learn(signs, limits, busy)
         self._falling += 0.1 * (min(max(change.streaks(still), 0), _POURING) - self._falling)
         self._raining = self._falling > (_DRY if self._raining else _WET)
-        if self._count >= MEMORY and _camera_moves(background.planes[0], changed):
+        if self._count >= MEMORY and camera_moves(background, changed):
             self._unsteady = _CALMING
-        background.learn(still, busy)
-        if self._unsteady:
-            self._unsteady -= 1
+        noise = spread(limits["dark"] - LIMITS["dark"].least, still)
+        background.learn(still, busy, noise)
+        dry = self._falling < _DRY and bool(np.count_nonzero(still) > still.size / 5)
+        steady, self._unsteady = not self._unsteady, max(self._unsteady - 1, 0)
+        self._dry_for = self._dry_for + steady if dry else 0
+        # A lorry that fills the picture looks like a pan, but it does not make a dry day wet.
+        if not steady and self._dry_for < _CALMING:
             return None
-        slack = 2 * (limits["dark"] - LIMITS["dark"].least)
-        behind = background.within(spread(slack, frame[0])) if self._raining else frame
-        return View(behind, moving, busy, self._raining, self._falling < _DRY)
-
-    def _start(self, frame: Planes) -> None:
-        self._background = Background(frame)
-        cells = peaks(frame[0])
-        self._usual = {name: np.zeros(peaks(cells).shape, np.float32) for name in LIMITS}
-        self._age: Plane = np.zeros_like(cells)
-        self._doubt: Plane = np.full_like(cells, MEMORY - 1)
-        self._count = 0
-        self._unsteady = MEMORY - 1
-        self._falling, self._raining = 0.0, False
+        behind = background.shown(noise) if self._raining else frame
+        return View(behind, moving, busy, sure | busy, self._raining, dry)
 
     def _limit(self, name: str) -> Plane:
         limit = LIMITS[name]
@@ -89,7 +89,7 @@ class Scene:
         self._age = np.minimum(self._age + 1, _SETTLING) & changed
         doubted = ((self._age >= _SETTLING) | (settled > 0) | ((self._doubt > 0) & (changed > 0))).view(np.uint8)
         self._doubt = np.maximum(np.maximum(self._doubt, 1) - 1, doubted * (MEMORY - 1))
-        return (self._doubt > 0) * np.uint8(255)
+        return np.where(self._doubt, np.uint8(255), np.uint8(0))
 
     def _learn(self, signs: dict[str, Plane], limits: dict[str, Plane], busy: Plane) -> None:
         """Get used to splashes and noise, each where they happen, but hardly to traffic."""
@@ -98,7 +98,7 @@ class Scene:
             usual += rate * (cv2.min(peaks(signs[name]), limits[name]) - usual)
 
 
-def padded(levels: Planes) -> Planes:
+def _padded(levels: Planes) -> Planes:
     """The planes, grown to whole blocks of luma."""
     planes = []
     for plane in levels:
@@ -110,9 +110,9 @@ def padded(levels: Planes) -> Planes:
     return tuple(planes)
 
 
-def _judge(signs: dict[str, Plane], limits: dict[str, Plane]) -> tuple[Plane, Plane]:
-    """The cells in which something other than rain changed, and those in which the background did."""
-    strong, weak, settled = (np.zeros_like(signs["dark"]) for _ in range(3))
+def _judge(signs: dict[str, Plane], limits: dict[str, Plane]) -> tuple[Plane, Plane, Plane]:
+    """The cells where a thing may have moved, those where the background changed, and those with a sure sign."""
+    strong, weak, settled, sure = (np.zeros_like(signs["dark"]) for _ in range(4))
     for name, sign in signs.items():
         limit = spread(limits[name], sign)
         counts = cv2.compare(sign, limit, cv2.CMP_GT)
@@ -120,12 +120,6 @@ def _judge(signs: dict[str, Plane], limits: dict[str, Plane]) -> tuple[Plane, Pl
         weak |= cv2.compare(sign, cv2.convertScaleAbs(limit, alpha=_WEAK), cv2.CMP_GT)
         if LIMITS[name].settles:
             settled |= counts
-    return cv2.dilate(cv2.dilate(strong, box(7, 7)) & weak, box(3, 3)), cv2.dilate(settled, box(3, 3))
-
-
-def _camera_moves(behind: Plane, changed: Plane) -> bool:
-    """Whether most of the scene's detail changed. Blank parts, like the sky, look the same during a pan."""
-    if cv2.countNonZero(changed) < 0.4 * _PANNING * changed.size:
-        return False
-    detail = cv2.boxFilter(cv2.morphologyEx(means(behind), cv2.MORPH_GRADIENT, box(3, 3)), cv2.CV_32F, (5, 5))[::2, ::2]
-    return bool(np.mean(changed[::2, ::2][detail >= np.quantile(detail, 0.6)] > 0) > _PANNING)
+        if LIMITS[name].sure:
+            sure |= counts
+    return cv2.dilate(cv2.dilate(strong, box(7, 7)) & weak, box(3, 3)), cv2.dilate(settled, box(3, 3)), sure

@@ -80,7 +80,7 @@ class Outlet:
             output = av.open(f"file:{_claim(self._path)}", "w", format=self._container.muxer, container_options=options)
         rate = Fraction(camera.rate)
         self._encoder = Encoder(output, self._container, first, self._encoding, rate, aspect=camera.aspect, live=True)
-        self._sound = camera.sound and carry(camera.sound, output, self._container, self.notes)
+        self._sound = carry(camera.sound, output, self._container, self.notes) if camera.sound else None
         output.start_encoding()
         return output
 

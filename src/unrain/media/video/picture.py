@@ -161,7 +161,7 @@ def _views(frame: av.VideoFrame) -> list[Plane]:
     kind = np.dtype(np.uint8 if frame.format.components[0].bits == 8 else np.uint16)
     shaped = []
     for plane in frame.planes:
-        rows = np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)  # type: ignore[arg-type]
+        rows = np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)
         shaped.append(rows[:, : plane.width] if plane.line_size > 0 else rows[::-1, : plane.width])
     return shaped
 

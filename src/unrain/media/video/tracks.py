@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 from av.container import OutputContainer
+from av.rational import AVRational
 from av.stream import Stream
 from av.subtitles.subtitle import SubtitleSet
 
@@ -56,7 +57,7 @@ def carry(stream: Stream, output: OutputContainer, container: Container, notes: 
     if isinstance(stream, av.AudioStream) and stream.codec_context:
         notes.append(f"{container.muxer} cannot hold the sound of {what}, so it was encoded again")
         return _sound(stream, output, container.sound)
-    if stream.type == "subtitle" and container.subtitles and stream.codec_context and stream.codec.text_sub:  # type: ignore[attr-defined]
+    if stream.type == "subtitle" and container.subtitles and stream.codec_context and stream.codec.text_sub:
         return _subtitles(stream, output, container.subtitles)
     notes.append(f"{container.muxer} cannot hold {what}, so it was left out")
     return None
@@ -72,7 +73,7 @@ def _copier(new: Stream) -> Carrier:
         if packet is None:
             return
         if packet.dts is not None and new.time_base:
-            packet.rescale_ts(av.AVRational(*new.time_base.as_integer_ratio()))
+            packet.rescale_ts(AVRational(*new.time_base.as_integer_ratio()))
             if last is not None and (last - packet.dts - shift) * new.time_base > 1:  # Two recordings, joined.
                 shift = last + (packet.duration or 0) - packet.dts
             moved = shift if last is None else max(shift, last + (new.type != "subtitle") - packet.dts)
@@ -114,8 +115,8 @@ def _subtitles(stream: Any, output: OutputContainer, codec: str) -> Carrier:
             return
         with suppress(av.InvalidDataError):
             for line in packet.decode():
-                if line.dialogue:  # type: ignore[union-attr]
-                    encoded = new.codec_context.encode_subtitle(SubtitleSet.create(line.ass, 0, 0))  # type: ignore[union-attr]
+                if line.dialogue:
+                    encoded = new.codec_context.encode_subtitle(SubtitleSet.create(line.ass, 0, 0))
                     encoded.pts = encoded.dts = packet.pts
                     encoded.duration, encoded.time_base = packet.duration, packet.time_base
                     yield from copy(encoded)

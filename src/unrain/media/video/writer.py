@@ -111,7 +111,7 @@ class Writer:
             options["movflags"] = "+faststart" + ("+use_metadata_tags" if unusual else "")
             options["movie_timescale"] = str(max(self._reader.time_base.denominator, 1000))  # For exact edit lists.
         elif self._container.muxer in ("matroska", "webm"):
-            options["avoid_negative_ts"] = "disabled" if -1e6 < (source.start_time or 0) else "auto"
+            options["avoid_negative_ts"] = "disabled" if (source.start_time or 0) > -1e6 else "auto"
         elif source.chapters():
             notes.append(f"{self._container.muxer} cannot hold chapters, so they were left out")
         if self._container.muxer == "avi" and self._reader.stream.average_rate == self._reader.stream.base_rate:
