@@ -4,6 +4,7 @@ import random
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import numpy as np
@@ -39,7 +40,7 @@ def test_500_edges_upload_report_and_take_a_release(hub):
         )
         http.post("/api/login", json={"password": access.set_password(hub)})
         server, started = psutil.Process(process.pid), time.monotonic()
-        with http, ThreadPoolExecutor(AT_ONCE) as pool:
+        with closing(http), ThreadPoolExecutor(AT_ONCE) as pool:
             edges = list(pool.map(lambda n: Edge(hub, http, f"site {n % SITES}", f"edge {n}"), range(EDGES)))
             uploads = [(edge, burst) for edge in edges for burst in (*bursts, bursts[0])]
             random.Random(0).shuffle(uploads)
@@ -59,15 +60,13 @@ def test_500_edges_upload_report_and_take_a_release(hub):
             rollouts.roll_back(hub, name)
             assert list(pool.map(Edge.update, edges)) == ["fast"] * EDGES
             assert len(http.get("/api/overview").json()["edges"]) == EDGES
-        memory = server.memory_info().rss / 2**20
+        took, memory = time.monotonic() - started, server.memory_info().rss / 2**20
 
     rows = samples.page(hub, None, None, 10 * EDGES)
     assert len(rows) == len(bursts) * EDGES
     assert all(samples.fetch(hub, row.id) in bursts for row in rows)
     assert all(edge["running"] == "fast" for edge in overview(hub)["edges"])
-    print(
-        f"\n{hub.database.engine.name}: {time.monotonic() - started:.0f} s, {memory:.0f} MB, samples of {len(bursts[0])} bytes"
-    )
+    print(f"\n{hub.database.engine.name}: {took:.0f} s, {memory:.0f} MB, samples of {len(bursts[0])} bytes")
     print(f"{rate:.0f} heartbeats a second, each {1000 * cost:.1f} ms of the hub's CPU")
     for route, times in waits.items():
         middle, late = np.percentile(times, [50, 99]) * 1000
