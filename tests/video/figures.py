@@ -69,7 +69,7 @@ def speed(data, model, scratch):
     yard = data / "video/yard.mp4"
     header = ["Size", "Camera", "File, frames/s", "Live delay", "Live frames dropped", "Cameras a core"]
     rates, stages = [header], [["CPU ms a frame", "Camera", *map(str.capitalize, bench.STAGES)]]
-    for run in bench.measure(model, clip=yard, frames=360)["runs"]:
+    for run in bench.measure(model, clip=yard, frames=180)["runs"]:
         name = [f"{run['height']}p", run["camera"]]
         live = [f"{run['delay_ms']:.0f} ms", f"{run['dropped']:.0%}", f"{run['cameras_a_core']:.1f}"]
         rates.append([*name, f"{run['fps']:.0f}", *live])
@@ -88,9 +88,9 @@ def added_delays(yard, model, scratch):
             yield frame
 
     def arrivals(url):
-        found = {}
+        found, end = {}, time.monotonic() + 11  # Less than the clip, so that no number comes twice.
         with av.open(url, container_options={"rtsp_transport": "tcp", "analyzeduration": "1"}, timeout=30) as stream:
-            for frame in itertools.islice(stream.decode(video=0), 300):
+            for frame in itertools.takewhile(lambda _: time.monotonic() < end, stream.decode(video=0)):
                 row = np.frombuffer(frame.planes[0], np.uint8).reshape(720, -1)[24, 24 : 48 * BITS : 48]
                 found[sum(1 << bit for bit in range(BITS) if row[bit] > 128)] = time.monotonic()
         return dict(list(found.items())[60:])

@@ -67,8 +67,11 @@ def rgb_of(path):
 
 
 @contextmanager
-def mediamtx(program, folder, port=None, password=None):
-    """Yield `rtsp://127.0.0.1:PORT` and the server's process. With a password, reading needs the user `admin`."""
+def mediamtx(program, folder, port=None, password=None, certificate=None):
+    """Yield `rtsp://127.0.0.1:PORT` and the server's process. With a password, reading needs the user `admin`.
+
+    With a certificate and its key, the scheme is rtsps.
+    """
     port = port or free_port()
     reader = {"user": "admin", "pass": password} if password else {"user": "any"}
     settings = {
@@ -82,9 +85,12 @@ def mediamtx(program, folder, port=None, password=None):
         ],
         "paths": {"all_others": {}},
     }
+    if certificate:
+        secure = {"rtspEncryption": "strict", "rtspsAddress": f"127.0.0.1:{port}"}
+        settings |= secure | {"rtspServerCert": str(certificate[0]), "rtspServerKey": str(certificate[1])}
     (folder / f"{port}.yml").write_text(json.dumps(settings))
     with running([program("mediamtx"), folder / f"{port}.yml"], port=port, cwd=folder) as process:
-        yield f"rtsp://127.0.0.1:{port}", process
+        yield f"rtsp{'s' if certificate else ''}://127.0.0.1:{port}", process
 
 
 def publishing(clip, url):

@@ -66,7 +66,7 @@ def test_an_uneven_rate_and_a_late_start_are_kept(suffix, tmp_path):
 def test_an_avi_with_reordered_frames_comes_back_in_order(tmp_path):
     source = make(tmp_path / "in.avi", "-c:v", "libx264", "-bf", 3, "-x264-params", "b-adapt=0")
     derain_file(source, target := tmp_path / "out.mp4", Adds())
-    assert np.diff(times(target)) == pytest.approx([0.1] * 9)
+    assert times(target) == pytest.approx(np.arange(10) / 10)
     assert psnr(rgb_of(target), rgb_of(source)) > 37
 
 

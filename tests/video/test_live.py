@@ -5,8 +5,10 @@ import dataclasses
 import itertools
 import json
 import logging
+import re
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -23,7 +25,7 @@ from video.support import Adds, decoded, make, mediamtx, probe, publishing
 
 import unrain
 from unrain.errors import InputError, UsageError
-from unrain.media.video import camera
+from unrain.media.video import camera, outlet
 from unrain.streams import Live, VideoOptions
 from unrain.streams.queues import Newest
 
@@ -57,7 +59,7 @@ def watch(url, count=5):
 
 
 @contextmanager
-def http_camera(clip):
+def http_camera(clip, certificate=None):
     jpeg = cv2.imencode(".jpg", np.full((48, 64, 3), (200, 100, 50), np.uint8))[1].tobytes()
 
     class Handler(BaseHTTPRequestHandler):
@@ -65,7 +67,7 @@ def http_camera(clip):
             if self.headers["Authorization"] != "Basic " + base64.b64encode(b"admin:Xy/?# @Xy").decode():
                 return self.start(401, {"WWW-Authenticate": 'Basic realm="camera"', "Content-Length": 0})
             if self.path != "/mjpeg":
-                body = clip.read_bytes() if self.path == "/clip.mp4" else jpeg
+                body = clip.read_bytes() if self.path.startswith("/clip") else jpeg
                 self.start(200, {"Content-Length": len(body)})
                 return self.wfile.write(body)
             self.start(200, {"Content-Type": "multipart/x-mixed-replace;boundary=frame"})
@@ -85,8 +87,12 @@ def http_camera(clip):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"http://admin:Xy/?# @Xy@127.0.0.1:{server.server_port}"
+        yield f"http{'s' if certificate else ''}://admin:Xy/?# @Xy@127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
@@ -166,6 +172,53 @@ def test_snapshots_and_http_streams(path, clip, log):
     assert found[-1].rgb[9, 9] == pytest.approx((50, 100, 200), abs=3)
     assert found[-1].time > found[0].time
     assert "reconnecting" not in log.text
+
+
+def self_signed(program, folder, address="127.0.0.1"):
+    files = (folder / f"{address}.pem", folder / f"{address}.key")
+    kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=camera"]
+    names = ["-addext", f"subjectAltName=IP:{address}", "-out", files[0], "-keyout", files[1]]
+    subprocess.run([program("openssl"), "req", *kind, *names], check=True, capture_output=True)
+    return files
+
+
+def test_an_https_camera_needs_a_trusted_certificate_for_its_own_name(program, clip, tmp_path, monkeypatch, log):
+    own, other = self_signed(program, tmp_path), self_signed(program, tmp_path, "127.0.0.2")
+    monkeypatch.setenv("SSL_CERT_FILE", str(other[0]))
+    for certificate, why in ((own, "self.signed"), (other, "mismatch")):
+        with http_camera(clip, certificate) as url, Live(f"{url}/mjpeg", Adds()) as live:
+            assert re.search(f"not trusted.*{why}.*SSL_CERT_FILE", wait_for(lambda: live.status().error))
+            assert live.status().frames == 0
+    monkeypatch.setenv("SSL_CERT_FILE", str(own[0]))
+    (playlist := tmp_path / "list").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\na.ts\n")
+    with http_camera(playlist, own) as url:
+        for path in ("mjpeg", "snapshot"):
+            with Live(f"{url}/{path}", Adds()) as live:
+                gets_frames(live, 2)
+        with Live(f"{url}/clip.m3u8", Adds()) as live:
+            assert "HLS cannot be read safely" in wait_for(lambda: live.status().error)
+
+
+def test_rtsps_needs_a_trusted_certificate_in_both_directions(program, clip, tmp_path, monkeypatch):
+    own = self_signed(program, tmp_path)
+    with (
+        mediamtx(program, tmp_path, certificate=own) as (url, _),
+        Live(clip, Adds(), output=f"{url}/clean", loop=True) as sender,
+        Live(f"{url}/clean", Adds()) as receiver,
+    ):
+        for live in (sender, receiver):
+            assert "not trusted" in wait_for(lambda live=live: live.status().error)
+        monkeypatch.setenv("SSL_CERT_FILE", str(own[0]))
+        gets_frames(receiver)
+
+
+def test_ffmpeg_itself_checks_the_outputs_certificate(program, clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(outlet, "_knock", lambda *_: None)
+    with (
+        mediamtx(program, tmp_path, certificate=self_signed(program, tmp_path)) as (url, _),
+        Live(clip, Adds(), output=f"{url}/clean", loop=True) as live,
+    ):
+        assert "Input/output error" in wait_for(lambda: live.status().error, 30)
 
 
 def test_a_whole_file_over_http_ends(clip, tmp_path):

@@ -67,6 +67,13 @@ def test_a_cut_leaves_no_ghost_and_the_new_scene_is_soon_learnt():
     assert (both - rainy)[[*range(15, 25), *range(42, 50)]].min() > 6
 
 
+def test_time_is_used_again_after_a_long_pan():
+    turning = footage.filmed(SCENE, 45, pan=3)
+    rainy, _, both = footage.against_frame_by_frame(turning + turning[-1:] * 30, Adds())
+    assert (both - rainy)[:45].max() == 0
+    assert (both - rainy)[-8:].min() > 6
+
+
 def test_a_thing_that_stood_still_leaves_no_ghost_when_it_goes():
     dry = footage.filmed(SCENE, 50)
     for index, frame in enumerate(dry):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unrain.inference import apply
 from unrain.media.video.picture import Picture, Plane, Planes
+from unrain.streams.background import MEMORY
 from unrain.streams.cells import CELL, box, spread
 from unrain.streams.options import VideoOptions
 from unrain.streams.rain import rain_of
@@ -16,6 +17,7 @@ from unrain.streams.scene import Scene, View
 DRY_CHECK = 8
 """While a still scene shows no rain and the network finds none, the network looks at one frame in this many."""
 
+_LOOKING_AWAY = range(20, 32)  # Frames of a long pan that get no look. Then a few do, and so on.
 _FAINT = 35  # Decibels. A fainter change to a still scene where nothing falls is taken for a mistake.
 _SMALL = 7  # Cells across of a moving thing that the network is kept away from, as it might take it for a drop.
 _CROWD = 0.04  # If small things cover more of the frame than this, they are rain after all.
@@ -40,6 +42,7 @@ class Cleaner:
     def __init__(self, options: VideoOptions) -> None:
         self._options = options
         self._scene: Scene | None = None
+        self._blind = 0
         self._network: Network | None = None
         self._rest, self._trusted = 0, False
 
@@ -49,11 +52,17 @@ class Cleaner:
 
     def look(self, picture: Picture) -> View | None:
         """The first half of the work, which can run ahead of the second in a thread of its own."""
-        if self._scene is not None and self._scene.shapes == [plane.shape for plane in picture.levels]:
-            return self._scene.look(picture.levels)
-        if self._options.temporal:
+        view = None
+        if not self._options.temporal or self._blind in _LOOKING_AWAY:
+            self._scene = None
+        elif self._scene is not None and self._scene.shapes == [plane.shape for plane in picture.levels]:
+            view = self._scene.look(picture.levels)
+        else:
             self._scene = Scene(picture.levels)
-        return None
+        self._blind = 0 if view else self._blind + 1
+        if self._blind > _LOOKING_AWAY.stop + MEMORY + 1:
+            self._blind = _LOOKING_AWAY.start
+        return view
 
     def clean(self, picture: Picture, view: View | None, network: Network) -> tuple[Picture, float]:
         """The second half."""

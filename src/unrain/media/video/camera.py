@@ -13,8 +13,9 @@ import av
 from av.container import InputContainer
 
 from unrain.errors import InputError, UsageError
+from unrain.media.video import tls
 from unrain.media.video.address import for_ffmpeg, is_camera, is_device, redact
-from unrain.media.video.reader import frame_rate, open_file, video_stream
+from unrain.media.video.reader import DEMUXERS, frame_rate, open_file, video_stream
 from unrain.media.video.tracks import copy_of
 
 SNAPSHOTS_A_SECOND = 5
@@ -25,6 +26,8 @@ _NETWORK = {
     "analyzeduration": "500000",
     "fpsprobesize": "0",
 }
+# FFmpeg would fetch a playlist's parts, with the password, and not check their certificates.
+_HTTPS = {"format_whitelist": f"{DEMUXERS},mpjpeg,image2,jpeg_pipe,png_pipe,bmp_pipe,webp_pipe"}
 _KEY_FRAME_WAIT = 60.0
 _MAX_LATE = 0.1  # Seconds that a paced source makes up for after a hold-up. More would come as a burst, and be dropped.
 _DEVICES = {"darwin": "avfoundation", "win32": "dshow"}
@@ -81,8 +84,16 @@ class Camera:
             name = self._source.removeprefix("device:")
             return av.open(f"video={name}" if driver == "dshow" else name, format=driver, timeout=self._timeout)
         began, wait = time.monotonic(), self._timeout / 2  # FFmpeg may wait twice before it gives up.
+        options = _NETWORK | tls.options() | (_HTTPS if self._source.startswith("https") else {})
         try:
-            return av.open(self._source, container_options=_NETWORK, timeout=wait, metadata_errors="replace")
+            with tls.explained(self._source, wait):
+                return av.open(self._source, container_options=options, timeout=wait, metadata_errors="replace")
+        except av.ArgumentError:
+            if "format_whitelist" not in options:
+                raise
+            raise InputError(
+                "over https, a playlist such as HLS cannot be read safely: use the camera's RTSP"
+            ) from None
         except av.InvalidDataError:  # Which is also what it calls an RTSP server's silence.
             if time.monotonic() - began < wait:
                 raise

@@ -1,17 +1,16 @@
 """Where a live stream goes: to an RTSP server, or into a recording."""
 
 import itertools
-import socket
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import av
 from av.container import OutputContainer
 
 from unrain.errors import UsageError
+from unrain.media.video import tls
 from unrain.media.video.address import for_ffmpeg, is_camera, redact
 from unrain.media.video.camera import Camera
 from unrain.media.video.encoder import Encoder
@@ -73,7 +72,7 @@ class Outlet:
         options = {"max_interleave_delta": "1", "flush_packets": "1"}
         if self._url:
             _knock(self._url, self._timeout)
-            options |= {"rtsp_transport": "tcp", "timeout": str(round(self._timeout * 1e6))}
+            options |= {"rtsp_transport": "tcp", "timeout": str(round(self._timeout * 1e6))} | tls.options()
             output = av.open(self._url, "w", format="rtsp", container_options=options)
         else:
             options |= _RECORDING[self._container.muxer]
@@ -87,12 +86,9 @@ class Outlet:
 
 def _knock(url: str, timeout: float) -> None:
     """Wait here for a server that is slow to answer, as PyAV would stop every thread while it waited."""
-    parts = urlsplit(url)
-    secure = parts.scheme == "rtsps"
-    with socket.create_connection((parts.hostname, parts.port or (322 if secure else 554)), timeout) as connection:
-        if not secure:
-            connection.sendall(b"OPTIONS * RTSP/1.0\r\nCSeq: 1\r\n\r\n")
-            connection.recv(1)
+    with tls.connect(url, timeout) as connection:
+        connection.sendall(b"OPTIONS * RTSP/1.0\r\nCSeq: 1\r\n\r\n")
+        connection.recv(1)
 
 
 def _claim(path: Path) -> Path:

@@ -18,14 +18,14 @@ from unrain.media.video.picture import Picture
 MAX_PIXELS = 8192 * 4352
 
 # A playlist under a video's name would make FFmpeg open other files, or the network.
-_DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,dv,h264,hevc,m4v,ivf,yuv4mpegpipe,mjpeg,dhav,gif"
+DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,dv,h264,hevc,m4v,ivf,yuv4mpegpipe,mjpeg,dhav,gif"
 _LOST_BYTES = 1024
 
 
 def open_file(path: Path) -> InputContainer:
     """Open a video file, whatever its name holds."""
     try:
-        options = {"format_whitelist": _DEMUXERS}
+        options = {"format_whitelist": DEMUXERS}
         return av.open(f"file:{path}", container_options=options, metadata_errors="surrogateescape")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -91,8 +91,7 @@ class Reader:
         last: int | None = None
         shift = 0
         for frame in self._decoded():
-            # AVI stores only the order of decoding, and the demuxer's guess at the rest can be a frame off.
-            stamp = frame.dts if self.container.format.name == "avi" else frame.best_effort_timestamp
+            stamp = self._stamp(frame)
             if stamp is None:
                 stamp = 0 if last is None else last + self._step - shift
             elif last is not None and (last - stamp - shift) * self.time_base > 1:  # Two recordings, joined.
@@ -108,6 +107,12 @@ class Reader:
     def pictures(self) -> Iterator[Picture]:
         """Decode the file, upright."""
         return map(Picture.of, self.frames())
+
+    def _stamp(self, frame: av.VideoFrame) -> int | None:
+        if self.container.format.name != "avi":
+            return frame.best_effort_timestamp
+        # AVI stores only when a frame is decoded, and the demuxer's guess at when it is shown can be a frame off.
+        return frame.dts and max(frame.dts - self.stream.codec_context.reorder_depth * self._step, 0)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         for packet in self._packets():
