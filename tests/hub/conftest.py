@@ -1,14 +1,15 @@
 import dataclasses
 import secrets
 
+import httpx
 import psycopg
 import pytest
 import servers
-from fastapi.testclient import TestClient
 
 from unrain.hub import access
 from unrain.hub.app import create_app
 from unrain.hub.core import open_hub
+from unrain.web.server import Address, serving
 
 
 @pytest.fixture(scope="package")
@@ -55,7 +56,11 @@ def configure(hub):
 
 @pytest.fixture
 def http(hub):
-    with TestClient(create_app(hub, chores=False), base_url="http://127.0.0.1") as client:
+    """A client of the hub, which is served from a thread. Tests run its chores themselves."""
+    with (
+        serving(create_app(hub, chores=False), Address()) as bound,
+        httpx.Client(base_url=bound.url, trust_env=False, timeout=120) as client,
+    ):
         yield client
 
 

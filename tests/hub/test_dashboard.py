@@ -4,7 +4,6 @@ import os
 import re
 from pathlib import Path
 
-import httpx
 import pytest
 from hub.rig import Edge, Worker, learn, on_sqlite
 from playwright.sync_api import expect
@@ -13,10 +12,8 @@ from web.browser import PHONE, chromium
 
 from unrain.datasets import read_rgb
 from unrain.hub import access, jobs, work
-from unrain.hub.app import create_app
 from unrain.hub.overview import overview
 from unrain.inference import modelfile
-from unrain.web.server import Address, serving
 
 pytestmark = on_sqlite
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -28,15 +25,6 @@ def browser(program):
     expect.set_options(timeout=60_000)
     with chromium(program) as opened:
         yield opened
-
-
-@pytest.fixture
-def http(hub):
-    with (
-        serving(create_app(hub, chores=False), Address()) as bound,
-        httpx.Client(base_url=bound.url, trust_env=False, timeout=60) as client,
-    ):
-        yield client
 
 
 @pytest.fixture

@@ -102,6 +102,7 @@ def worker(
     folder: Annotated[Path, Option("--dir", file_okay=False, help="Holds the job in hand.")] = HOME / "worker",
     ca: Annotated[Path | None, Option(exists=True, help="The certificate to trust, for a private one.")] = None,
     device: Device = "auto",
+    stay: Annotated[bool, Option(help="Wait for more jobs when the queue is empty.")] = True,
     tied: Annotated[bool, Option(hidden=True, help="Exit when standard input closes.")] = False,
 ) -> None:
     """Do a hub's training jobs, on any machine."""
@@ -115,7 +116,7 @@ def worker(
     if tied:
         threading.Thread(target=exit_with_hub, daemon=True).start()
     _log_to_stderr()
-    run(url, key.strip(), folder, ca=ca, device=_checked(device))
+    run(url, key.strip(), folder, ca=ca, device=_checked(device), stay=stay)
 
 
 @command.command()

@@ -97,8 +97,8 @@ class _Lease:
                 continue  # training goes on while the hub is away
 
 
-def run(url: str, key: str, folder: Path, *, ca: Path | None = None, device: str = "auto") -> None:
-    """Do the hub's jobs for ever. `folder` holds the job in hand, so that it goes on after a restart."""
+def run(url: str, key: str, folder: Path, *, ca: Path | None = None, device: str = "auto", stay: bool = True) -> None:
+    """Do the hub's jobs. `folder` holds the job in hand, so that it goes on after a restart."""
     link, folder = _Link(url, key, ca), folder.expanduser().resolve()
     with link.client, _own(folder) as name:
         while True:
@@ -111,8 +111,10 @@ def run(url: str, key: str, folder: Path, *, ca: Path | None = None, device: str
                 shutil.rmtree(stale)
             if task:
                 _attempt(link, task, name, work.Desk(desk), device)
-            else:
+            elif stay:
                 time.sleep(IDLE_SECONDS)
+            else:
+                return
 
 
 @contextmanager

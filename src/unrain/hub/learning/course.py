@@ -13,16 +13,20 @@ from unrain.datasets import list_pictures, read_rgb
 from unrain.hub.learning.scenes import Part, Shot, with_objects
 from unrain.hub.work import Task
 from unrain.inference import Model, apply
+from unrain.nets.unet import UNet
 from unrain.protocol import Pixels
 from unrain.training import checkpoint
 from unrain.training.recipe import Recipe, Source, Stage
 
 EXAM_PHOTOS = ("astronaut", "blossom", "dam", "moose", "rocket")
 """The bundled photos that only the gate sees."""
-CROP, TILE = 96, 128
-TILES, SCENES = 960, 48
+CROP, TILE = 128, 160
+TILES, SCENES = 800, 48
 """How many pieces of rainy frames and how many dry pictures a job trains on, shared among its sites."""
 TILES_A_FRAME = 20
+
+UNET_LOSSES = {"psnr": 0.3, "coarse": 4.0}
+"""Under `psnr` alone, replayed samples start with no error and so outweigh the site's."""
 
 GENERAL_RAIN = (
     Source("streaks", 5),
@@ -88,33 +92,36 @@ def recipe(folder: Path, task: Task, parent: Path, general: Path) -> Recipe:
     pairs, objects, scenes, photos = ((str(folder / name),) for name in ("pairs", "objects", "scenes", "photos"))
     start = checkpoint.load(parent)
     stages, card = start.recipe.get("stages") or [{}], start.recipe.get("card", {})
-    int8 = bool(start.options.get("int8"))
+    losses = start.recipe.get("losses", {}) | stages[-1].get("losses", {})
+    # Rounding doubles the cost of a step, so in all but very short runs an int8 network has it only for the last part.
+    unrounded = start.options.get("int8") and task.steps >= 100
     return Recipe(
         start=str(parent),
         teacher=str(general),
-        # Rounding doubles the cost of a step, so an int8 network gets it back only for the last part.
-        options={"int8": False} if int8 else {},
-        stages=(Stage(until=0.88), Stage(quantise=True)) if int8 else (Stage(),),
+        options={"int8": False} if unrounded else {},
+        stages=(Stage(until=0.88), Stage(quantise=True)) if unrounded else (Stage(),),
         photos=photos,
         sources=(
-            Source("pairs", 35, pairs, augment=False),
+            Source("pairs", 50, pairs, augment=False),
             Source("pairs", 10, objects, augment=False),
-            Source("moved", 8, pairs, camera=0),
-            Source("streaks", 4, photos=scenes),
+            Source("moved", 4, pairs, camera=0),
+            Source("streaks", 2, photos=scenes),
             Source("dry", 3, photos=scenes, augment=False),
-            Source("dry", 10, camera=0.4),
-            *(dataclasses.replace(source, share=3 * source.share, hold=True) for source in GENERAL_RAIN),
+            Source("dry", 11, camera=0.4),
+            *(dataclasses.replace(source, share=2 * source.share, hold=True) for source in GENERAL_RAIN),
+            # Holding can only limit a loss, and a model for all sites may have none: it needs true targets too.
+            *(dataclasses.replace(source, share=4 * source.share) for source in GENERAL_RAIN if task.pooled),
         ),
-        losses=start.recipe.get("losses", {}) | stages[-1].get("losses", {}),
+        losses=losses | (UNET_LOSSES if isinstance(start.net, UNet) else {}),
         holdout=0,
         steps=task.steps,
         minutes=task.minutes,
-        batch=16,
+        batch=9,
         crop=-(-CROP // start.net.multiple) * start.net.multiple,
         pool=min(32, task.steps),
         reuse=3,
         optimiser="muon",
-        lr=2e-3,
+        lr=3e-3 if isinstance(start.net, UNet) else 3e-4,
         clip=5,
         average=0.99,
         validations=1,
