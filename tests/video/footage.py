@@ -86,11 +86,11 @@ def things_kept(frames, model, start=40):
 
 def tennis_ball_kept(frames, clean):
     """The share of yellow specks over the blue court that are still there. They are the ball, and bits of players."""
-    kept = []
+    kept, court = [], np.median([picture.planes[1] for picture in frames], axis=0)
     for before, after in zip(frames, clean, strict=True):
-        given, left = (cv2.subtract(p.rgb()[..., 1], p.rgb()[..., 2])[70:320, 200:440] for p in (before, after))
-        count, labels, sizes, _ = cv2.connectedComponentsWithStats((given > 30).astype(np.uint8))
-        specks = [labels == label for label in range(1, count) if sizes[label, cv2.CC_STAT_AREA] < 60]
+        given, left = ((court - picture.planes[1])[35:160, 100:220] for picture in (before, after))
+        count, labels, sizes, _ = cv2.connectedComponentsWithStats((given > 10).astype(np.uint8))
+        specks = [labels == label for label in range(1, count) if 3 <= sizes[label, cv2.CC_STAT_AREA] < 40]
         kept += [left[speck].mean() > 0.7 * given[speck].mean() for speck in specks]
     return np.mean(kept), len(kept)
 

@@ -96,11 +96,14 @@ def test_the_background_follows_the_exposure():
 def test_the_network_sees_only_what_moves_in_a_rainy_still_scene():
     dry = footage.filmed(SCENE, 30, size=(400, 300))
     for index, frame in enumerate(dry):
-        frame[100:140, 5 * index : 5 * index + 40] = (200, 20, 20)
-    clean = footage.cleaned(map(picture_of, rained_on(dry, 0.5)), model := Adds(-9, -9, -9))
+        frame[100:140, 5 * index : 5 * index + 40] = (15, 15, 70)
+    rainy = list(map(picture_of, rained_on(dry, 0.5)))
+    clean = footage.cleaned(rainy, model := Adds(-9, -9, -9))
     assert model.shown[0] == (300, 400)
     assert np.prod(model.shown[-1]) < 400 * 300 / 4
-    assert np.median(footage.luma(clean[-1])[104:112, 150:180]) == footage.luma(picture_of(dry[-1]))[110, 160] - 8
+    change = footage.luma(clean[-1]) - footage.luma(rainy[-1])
+    assert np.median(change[104:112, 181:185]) == -8, "its front, which has just come, is the network's"
+    assert np.median(change[104:112, 150:165]) == -2, "what was there before is no rain, whatever the network says"
 
 
 def test_the_network_rests_in_a_dry_still_scene_unless_it_finds_something():

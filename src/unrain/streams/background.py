@@ -62,6 +62,12 @@ class Background:
         step = spread(grain // 2, chroma[0])
         return near, *(_towards(old, new, step) for old, new in zip(self.planes[1:], chroma, strict=True))
 
+    def floor(self) -> Plane:
+        """How dark the frame can be under its rain. A pixel that was much the same a moment ago has little on it."""
+        luma = self.frame[0]
+        change = cv2.min(cv2.absdiff(luma, self._recent[0]), cv2.absdiff(luma, self._recent[1]))
+        return cv2.addWeighted(luma, 1, change, -3, -2)
+
     def _follow_exposure(self, luma: Plane, known: Plane) -> None:
         """Scale the background as the whole frame was. Rain brightens too, so brightening needs more agreement."""
         now, before = (plane[:: 4 * CELL, :: 4 * CELL][known[::4, ::4]] for plane in (luma, self._exact[0]))

@@ -11,7 +11,7 @@ from unrain.media.video.picture import Picture, Plane, Planes
 from unrain.streams.background import MEMORY
 from unrain.streams.cells import CELL, box, spread
 from unrain.streams.options import VideoOptions
-from unrain.streams.rain import rain_of
+from unrain.streams.rain import STREAK, rain_of
 from unrain.streams.scene import Scene, View
 
 DRY_CHECK = 8
@@ -81,6 +81,7 @@ class Cleaner:
             self._rest, self._trusted = 0, True
             _copy(picture.levels, small, levels, view)
             if view.raining:
+                _keep_what_stays(levels, picture.levels, view)
                 levels = _over_background(levels, view)
         rain = rain_of(cv2.subtract(levels[0][::2], picture.levels[0][::2], dtype=cv2.CV_16S))
         return picture.changed(levels, self._options.strength), rain
@@ -147,6 +148,16 @@ def _copy(sources: Planes, cells: Plane, levels: Planes, view: View) -> None:
     if cv2.hasNonZero(cells):
         for source, plane, like in zip(sources, levels, view.background, strict=True):
             cv2.copyTo(_cut(source, plane), _cut(spread(cells, like), plane), plane)
+
+
+def _keep_what_stays(levels: Planes, sources: Planes, view: View) -> None:
+    """Give back what the network took for rain though it did not fall, such as a white line on a road."""
+    floor = _cut(view.floor, levels[0])
+    wrong = cv2.threshold(cv2.subtract(floor, levels[0]), STREAK, 255, cv2.THRESH_BINARY)[1]
+    cv2.max(levels[0], floor, levels[0])
+    if cv2.hasNonZero(wrong):
+        for plane, source in zip(levels[1:], sources[1:], strict=True):
+            cv2.copyTo(source, cv2.resize(wrong, plane.shape[::-1], interpolation=cv2.INTER_AREA), plane)
 
 
 def _over_background(levels: Planes, view: View) -> Planes:

@@ -26,6 +26,8 @@ class View:
     """A frame of a still camera. Planes are padded to whole blocks, and masks are by cell."""
 
     background: Planes
+    floor: Plane
+    """The darkest that luma can be without its rain."""
     moving: Plane
     busy: Plane
     """The moving cells whose background is not known, as they have been changing for a while."""
@@ -77,7 +79,7 @@ class Scene:
         if not steady and self._dry_for < _CALMING:
             return None
         behind = background.shown(noise) if self._raining else frame
-        return View(behind, moving, busy, sure | busy, self._raining, dry)
+        return View(behind, background.floor(), moving, busy, sure | busy, self._raining, dry)
 
     def _limit(self, name: str) -> Plane:
         limit = LIMITS[name]

@@ -37,7 +37,7 @@ LIMITS = {
     "round": Limit(6, 3, 30),
     "short": Limit(12, 3, 50),
     "opaque": Limit(8, 1, 30),
-    "coloured": Limit(5, 2.5, 20),
+    "coloured": Limit(4, 2.5, 20),
     "lasting": Limit(8, 3, 30, settles=True),
     "followed": Limit(12, 3, 60),
     "broad": Limit(8, 3, 32, settles=True),  # In quarters of a level.
