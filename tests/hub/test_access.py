@@ -75,7 +75,7 @@ def test_each_kind_of_secret_opens_only_its_own_routes(hub, http):
     for router, strangers in ((operator_routes.router, [key]), (worker_routes.router, [session])):
         for route in router.routes:
             path = re.sub(r"{\w+}", "1", route.path.replace("{digest}", "0" * 64))
-            for secret in ["", edge.credential, *strangers]:
+            for secret in ["guess", edge.credential, *strangers]:
                 headers = {"Authorization": f"Bearer {secret}", "Cookie": f"{operator_routes.COOKIE}={secret}"}
                 assert http.request(min(route.methods), path, headers=headers).status_code == 401, route
     assert http.post(protocol.HEARTBEAT, json=edge.state, headers=worker.headers).status_code == 401

@@ -59,6 +59,7 @@ def test_the_commands_run_a_hub(hub, http, command):
         (["status", "--dir", "no hub"], "there is no hub in"),
         (["serve", "--host", "0.0.0.0"], "needs TLS"),
         (["worker", "http://hub.invalid", "--key", "k"], "must start with https://"),
+        (["worker", "http://127.0.0.1:1", "--key", " "], "not a worker's key"),
         (["token", ""], "1 to 100 characters"),
         (["delete-samples", "typo"], "no site 'typo'"),
         (["revoke", "typo"], "no edge 'typo'"),

@@ -80,7 +80,7 @@ def test_painting_the_empty_scene_wins_on_the_frames_but_is_refused(gate, folder
 
 
 def test_harm_elsewhere_is_refused(gate, folder):
-    assert failures(gate.judge(toy(folder, removes=1, brightens=1))) >= {"Dry photos", "Dry pictures of yard"}
+    assert failures(gate.judge(toy(folder, removes=1, brightens=2))) >= {"Dry photos", "Dry pictures of yard"}
     assert failures(gate.judge(toy(folder, removes=1, brightens=30))) >= {"General rain", "New objects at yard"}
 
 

@@ -11,7 +11,7 @@ class Settings:
     """Jobs that start by themselves train one model on all sites, and not one for each."""
     promote: bool = True
     """Release what passes the gate without waiting for the operator."""
-    train_steps: int = 3000
+    train_steps: int = 5000
     train_minutes: float = 6.0
     """Training ends with whichever budget runs out first."""
     canary_seconds: float = 600.0

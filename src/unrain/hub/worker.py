@@ -40,6 +40,8 @@ class _Link:
         local = Address(address.host).loopback
         if address.scheme != "https" and not (address.scheme == "http" and local):
             raise UsageError("the hub's URL must start with https://, or with http:// on loopback")
+        if not (key.isascii() and key.isalnum()):
+            raise UsageError("that is not a worker's key: make one with `unrain hub worker-key`")
         verify = ssl.create_default_context(cafile=ca)
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         self.client = httpx.Client(base_url=url, headers=headers, verify=verify, timeout=60, trust_env=not local)

@@ -25,7 +25,7 @@ TILES, SCENES = 800, 48
 """How many pieces of rainy frames and how many dry pictures a job trains on, shared among its sites."""
 TILES_A_FRAME = 20
 
-UNET_LOSSES = {"psnr": 0.3, "coarse": 4.0}
+UNET_LOSSES = {"psnr": 0.3, "coarse": 4.0, "harm": 0.3}
 """Under `psnr` alone, replayed samples start with no error and so outweigh the site's."""
 
 GENERAL_RAIN = (
@@ -106,8 +106,8 @@ def recipe(folder: Path, task: Task, parent: Path, general: Path) -> Recipe:
             Source("pairs", 10, objects, augment=False),
             Source("moved", 4, pairs, camera=0),
             Source("streaks", 2, photos=scenes),
-            Source("dry", 3, photos=scenes, augment=False),
-            Source("dry", 11, camera=0.4),
+            Source("dry", 5, photos=scenes, augment=False),
+            Source("dry", 9, camera=0.4),
             *(dataclasses.replace(source, share=2 * source.share, hold=True) for source in GENERAL_RAIN),
             # Holding can only limit a loss, and a model for all sites may have none: it needs true targets too.
             *(dataclasses.replace(source, share=4 * source.share) for source in GENERAL_RAIN if task.pooled),

@@ -21,13 +21,15 @@ from unrain.training.samples import simulate
 
 SITE_GAIN = 0.05
 GENERAL_LOSS = 1.0
-DRY_LOSS = 2.0
+DRY_LOSS = 1.0
+SITE_DRY_LOSS = 2.0
 OBJECT_LOSS = 1.0
 """All in dB."""
 FADING = 2.0
 """The percentage of objects' contrast that may be lost."""
-CAP = 60.0
-"""The PSNR of a picture that comes back unchanged."""
+FRAME_CAP = 60.0
+CAP, OBJECT_CAP = 50.0, 40.0
+"""Higher scores count as these, since an error below one level cannot be seen, nor below 2.5 on a thing in the rain."""
 PICTURES, SIDE, SEED = 64, 192, 1
 FRAMES = 6
 """Of each held-out sample."""
@@ -69,7 +71,7 @@ class Gate:
                 spared.append(name)
             checks += [
                 _change(f"Later frames at {name}", new.frames, rival.frames, SITE_GAIN),
-                _change(f"Dry pictures of {name}", new.dry, general.dry, -DRY_LOSS),
+                _change(f"Dry pictures of {name}", new.dry, general.dry, -SITE_DRY_LOSS),
                 _change(f"New objects at {name}", new.objects, general.objects, -OBJECT_LOSS),
                 _change(f"Their contrast at {name}", 100 - new.fading, 100 - general.fading, -FADING, "%"),
             ]
@@ -89,13 +91,13 @@ class Gate:
         later, random = self.sites[site].later, np.random.default_rng(SEED)
         frames, objects, fading = [], [], []
         for shot in later.shots(FRAMES):
-            frames.append(_psnr(_run(model, shot.rainy), shot.target, shot.still))
+            frames.append(_psnr(_run(model, shot.rainy), shot.target, shot.still, FRAME_CAP))
             pasted, where = with_objects(shot, self.photos, random)
             if where.any():
                 result = _run(model, pasted.rainy)
-                objects.append(_psnr(result, pasted.target, where))
+                objects.append(_psnr(result, pasted.target, where, OBJECT_CAP))
                 fading.append(_fading(result[where], pasted.target[where], shot.target[where]))
-        return _Scores(fmean(frames), _harm(model, later.dry_pictures()), fmean(objects or [CAP]), fmean(fading or [0]))
+        return _Scores(fmean(frames), _harm(model, later.dry_pictures()), fmean(objects or [OBJECT_CAP]), fmean(fading or [0]))
 
 
 def _change(name: str, new: float, old: float, limit: float, unit: str = "dB") -> Check:
@@ -106,8 +108,8 @@ def _run(model: Model, pixels: Pixels) -> Pixels:
     return apply(pixels, model.residual(pixels))
 
 
-def _psnr(result: Pixels, target: Pixels, where: Mask | None = None) -> float:
-    return min(CAP, psnr(result, target) if where is None else psnr(result[where][None], target[where][None]))
+def _psnr(result: Pixels, target: Pixels, where: Mask | None = None, cap: float = CAP) -> float:
+    return min(cap, psnr(result, target) if where is None else psnr(result[where][None], target[where][None]))
 
 
 def _harm(model: Model, pictures: Iterable[Pixels]) -> float:
