@@ -25,7 +25,7 @@ TILES, SCENES = 800, 48
 """How many pieces of rainy frames and how many dry pictures a job trains on, shared among its sites."""
 TILES_A_FRAME = 20
 
-UNET_LOSSES = {"psnr": 0.3, "coarse": 4.0, "harm": 0.3}
+UNET_LOSSES = {"psnr": 0.5, "coarse": 3.5, "harm": 0.5}
 """Under `psnr` alone, replayed samples start with no error and so outweigh the site's."""
 
 GENERAL_RAIN = (
@@ -102,13 +102,13 @@ def recipe(folder: Path, task: Task, parent: Path, general: Path) -> Recipe:
         stages=(Stage(until=0.88), Stage(quantise=True)) if unrounded else (Stage(),),
         photos=photos,
         sources=(
-            Source("pairs", 50, pairs, augment=False),
-            Source("pairs", 10, objects, augment=False),
-            Source("moved", 4, pairs, camera=0),
+            Source("pairs", 42, pairs, augment=False),
+            Source("pairs", 8, objects, augment=False),
+            Source("moved", 3, pairs, camera=0),
             Source("streaks", 2, photos=scenes),
-            Source("dry", 5, photos=scenes, augment=False),
-            Source("dry", 9, camera=0.4),
-            *(dataclasses.replace(source, share=2 * source.share, hold=True) for source in GENERAL_RAIN),
+            Source("dry", 4, photos=scenes, augment=False),
+            Source("dry", 11, camera=0.4),
+            *(dataclasses.replace(source, share=3 * source.share, hold=True) for source in GENERAL_RAIN),
             # Holding can only limit a loss, and a model for all sites may have none: it needs true targets too.
             *(dataclasses.replace(source, share=4 * source.share) for source in GENERAL_RAIN if task.pooled),
         ),
@@ -121,7 +121,7 @@ def recipe(folder: Path, task: Task, parent: Path, general: Path) -> Recipe:
         pool=min(32, task.steps),
         reuse=3,
         optimiser="muon",
-        lr=3e-3 if isinstance(start.net, UNet) else 3e-4,
+        lr=1e-3 if isinstance(start.net, UNet) else 3e-4,
         clip=5,
         average=0.99,
         validations=1,

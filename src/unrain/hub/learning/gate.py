@@ -97,7 +97,9 @@ class Gate:
                 result = _run(model, pasted.rainy)
                 objects.append(_psnr(result, pasted.target, where, OBJECT_CAP))
                 fading.append(_fading(result[where], pasted.target[where], shot.target[where]))
-        return _Scores(fmean(frames), _harm(model, later.dry_pictures()), fmean(objects or [OBJECT_CAP]), fmean(fading or [0]))
+        return _Scores(
+            fmean(frames), _harm(model, later.dry_pictures()), fmean(objects or [OBJECT_CAP]), fmean(fading or [0])
+        )
 
 
 def _change(name: str, new: float, old: float, limit: float, unit: str = "dB") -> Check:
