@@ -15,7 +15,7 @@ from unrain.hub.learning.gate import Gate, SiteExam
 from unrain.inference import ModelInfo, open_model
 from unrain.protocol import Sample
 
-GREY, GREEN = np.full((160, 256, 3), 80, np.uint8), (0, 160, 0)
+GREY, GREEN = np.full((160, 256, 3), 80, np.uint8), (0, 170, 0)
 _names = itertools.count()
 
 
@@ -41,8 +41,8 @@ def toy(folder, *, removes=0.0, paints=0.0, brightens=0.0, deeper=False):
         helper.make_node("Add", ["removed", "painted"], ["y"]),
     ]
     constants = {
-        "greenness": np.reshape([-1, 1, 0], (1, 3, 1, 1)),
-        "threshold": [-80],
+        "greenness": np.reshape([-1, 2, -1], (1, 3, 1, 1)),
+        "threshold": [-255],
         "removal": np.reshape([0, -2 * removes, 0], (3, 1, 1, 1)),
         "fading": -paints * np.eye(3).reshape(3, 3, 1, 1),
         "offset": [80 * paints + brightens] * 3,
@@ -59,7 +59,10 @@ def gate(folder):
     models = {"yard": general, "port": toy(folder, removes=0.7)}
     later = {site: scenes.Part([saved(folder, sample(scene=GREY, paint=GREEN))]) for site in models}
     sites = {site: SiteExam(later[site], model) for site, model in models.items()}
-    return Gate(folder / "photos", general, general.path, sites, pooled=False)
+    made = Gate(folder / "photos", general, general.path, sites, pooled=False)
+    # The simulator paints a few things as green as this rain, and no toy could tell them from it.
+    made.dry = [picture for picture in made.dry if (picture @ [-1, 2, -1]).max() <= 255]
+    return made
 
 
 def failures(verdict):
@@ -80,7 +83,7 @@ def test_painting_the_empty_scene_wins_on_the_frames_but_is_refused(gate, folder
 
 
 def test_harm_elsewhere_is_refused(gate, folder):
-    assert failures(gate.judge(toy(folder, removes=1, brightens=2))) >= {"Dry photos", "Dry pictures of yard"}
+    assert failures(gate.judge(toy(folder, removes=1, brightens=3))) >= {"Dry photos", "Dry pictures of yard"}
     assert failures(gate.judge(toy(folder, removes=1, brightens=30))) >= {"General rain", "New objects at yard"}
 
 

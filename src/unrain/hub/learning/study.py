@@ -15,7 +15,7 @@ from unrain.training import checkpoint
 from unrain.training.export import export
 from unrain.training.loop import train
 
-BLENDS = (1.0, 0.75, 0.5, 0.3)
+BLENDS = (1.0, 0.75, 0.5, 0.3, 0.15)
 """A candidate that learned its site but harms something else is tried again, moved back towards its parent."""
 _TRAINING = 0.05, 0.9
 
