@@ -54,7 +54,7 @@ def test_a_pooled_job_learns_from_two_sites_and_updates_every_edge(hub, http, co
 
     model, parent = overview(hub)["models"]
     gains = {check["name"]: check["value"] for check in model["checks"]}
-    assert min(gains["Later frames at A"], gains["Later frames at B"]) > 0.5
+    assert min(gains["Later frames at A"], gains["Later frames at B"]) > gate.SITE_GAIN
     assert (model["parent"], model["site"]) == (parent["id"], None)
     assert [edge.update() for edge in edges * 2][3:] == [model["name"]] * 3
 
