@@ -23,7 +23,7 @@ EFFECTS = {
     "downpour": lambda dice, x: streaks.blend(dice, x, streaks.downpour(dice, len(x), x.shape[-1], 3)),
     "scenes": lambda dice, x: scenes(dice, ATLAS, len(x), x.shape[-1]),
     **{effect.__name__: effect for effect in (drops, air.snow, air.veil, air.low_light, recolour)},
-    **{name: getattr(lookalikes, name) for name in ("flat", "fence", "fibres", "text", "stars", "night")},
+    **{name: getattr(lookalikes, name) for name in ("flat", "fence", "slats", "fibres", "text", "stars", "night")},
 }
 CAMERA = (camera.grey, camera.infrared, camera.lens, camera.grain, camera.rescale, camera.jpeg, camera.video)
 

@@ -10,7 +10,7 @@ from unrain.errors import needs_extra
 
 
 def command(
-    recipe: Annotated[str, typer.Argument(help="A .toml file, or a shipped recipe such as tiny, fast or quality.")],
+    recipe: Annotated[str, typer.Argument(help="A .toml file, or a shipped recipe such as tiny or fast-base.")],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="The run's folder.", show_default="runs/RECIPE")
     ] = None,

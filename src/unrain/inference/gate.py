@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-DRY = 0.05
+DRY = 0.4
 """At or below this mean probability of rain, the picture is left alone."""
-WET = 0.15
+WET = 0.65
 """At or above this, the whole residual is used."""
 
 

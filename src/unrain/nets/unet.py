@@ -151,15 +151,22 @@ class UNet(Net):
 
     def losses(self, rainy: Tensor, clean: Tensor) -> dict[str, Tensor]:
         restored, odds = self.predict(rainy)
-        error = restored - clean
-        brightness = 0.299 * error[:, 0] + 0.587 * error[:, 1] + 0.114 * error[:, 2]
-        squared = 0.4 * error.square().mean((1, 2, 3)) + 0.6 * brightness.square().mean((1, 2))
-        rains = (rainy - clean).square().mean((1, 2, 3), keepdim=True) > DRY_ERROR
+        squared, untouched = _squared_error(restored, clean), _squared_error(rainy, clean)
+        rains = untouched > DRY_ERROR
         return {
             "psnr": 10 * torch.log10(squared + ERROR_FLOOR).mean(),
             "coarse": 10 * torch.log10(squared + COARSE_FLOOR).mean(),
+            # A logarithm hardly minds one ruined picture. This counts every 8-bit level of making one worse.
+            "harm": 255 * functional.relu((squared + ERROR_FLOOR).sqrt() - (untouched + ERROR_FLOOR).sqrt()).mean(),
             "rain": (functional.softplus(torch.where(rains, -odds, odds)) * torch.where(rains, 1, DRY_WEIGHT)).mean(),
         }
+
+
+def _squared_error(pictures: Tensor, clean: Tensor) -> Tensor:
+    """Each picture's mean squared error, N111, with brightness counting more than colour."""
+    error = pictures - clean
+    brightness = 0.299 * error[:, :1] + 0.587 * error[:, 1:2] + 0.114 * error[:, 2:]
+    return (0.4 * error.square() + 0.6 * brightness.square()).mean((1, 2, 3), keepdim=True)
 
 
 PRESETS = {

@@ -26,7 +26,7 @@ class Checkpoint:
     recipe: dict[str, Any] = field(default_factory=dict)
     """The recipe that trained it."""
     scores: dict[str, float] = field(default_factory=dict)
-    """PSNR in dB on the pictures set aside, by source."""
+    """PSNR in dB for the card: after a run, on the pictures set aside, by source."""
 
 
 def save(path: Path, checkpoint: Checkpoint) -> None:

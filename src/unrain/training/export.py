@@ -18,17 +18,20 @@ from unrain.training.int8_graph import int8_graph
 from unrain.training.recipe import Source
 from unrain.training.samples import simulate
 
-FLOAT_TOLERANCE, INT8_TOLERANCE = 0.05, 1.5
-"""The largest mean difference from torch, in 8-bit levels. In int8, a rounding that falls the other way spreads."""
+FLOAT_TOLERANCE, INT8_TOLERANCE = 0.5, 1.5
+"""The largest mean difference from torch, in 8-bit levels.
+
+A rounding or a threshold, such as INR-ISDF's mask, that falls the other way spreads through the later layers.
+"""
 
 
-def export(source: str | Path, target: Path, scores: dict[str, float] | None = None) -> float:
-    """Write the model file and return its mean difference from torch. `scores` replace the run's own on its card."""
+def export(source: str | Path, target: Path) -> float:
+    """Write the model file and return its mean difference from torch."""
     saved = checkpoint.load(source)
     net, recipe = saved.net, dict(saved.recipe)
     int8 = isinstance(net, UNet) and net.int8
     model = int8_graph(net) if isinstance(net, UNet) and int8 else float_graph(net)
-    card = {**recipe.pop("card", {}), "recipe": recipe, "scores": scores or saved.scores}
+    card = {**recipe.pop("card", {}), "recipe": recipe, "scores": saved.scores}
     info = ModelInfo(multiple=net.multiple, context=net.context, tile=net.tile, net=saved.preset, card=card)
     onnx.helper.set_model_props(model, {METADATA_KEY: info.to_json()})
     data = model.SerializeToString()

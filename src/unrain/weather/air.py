@@ -11,8 +11,8 @@ from unrain.weather.strokes import strokes, widen
 def snow(dice: Dice, scenes: Tensor, scale: float = 1.0) -> Tensor:
     """Flakes at three depths: the nearer, the larger and fewer."""
     count, size = len(scenes), scenes.shape[-1]
-    wind = dice.randn(count, 1, 1, 1) * 0.5
-    flake, smear, amount = dice.size(1.3, 2.6) * scale, dice.size(1, 3.5), dice.spread(count, 0.01, 0.12)
+    wind = dice.randn(count, 1, 1, 1) * 0.7
+    flake, smear, amount = dice.size(0.9, 2.6) * scale, dice.size(1, 4), dice.spread(count, 0.02, 0.25)
     white = dice.uniform(count, 0.8, 1) * dice.uniform(count, 0.97, 1.03, 3)
     for width in (flake, flake * 1.8, flake * 3.5):
         cover = amount * dice.uniform(count, 0.1, 1) * flake / width**2

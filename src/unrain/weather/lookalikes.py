@@ -27,22 +27,42 @@ def flat(dice: Dice, scenes: Tensor) -> Tensor:
     return (colour + clouds(dice, count, size, 300, 3) * 0.05 * dice.chance(count, 0.5)).clamp(0, 1)
 
 
-def fence(dice: Dice, scenes: Tensor) -> Tensor:
-    """Railings, mesh and wires: unbroken lines, evenly spaced, in perspective."""
-    count, size = len(scenes), scenes.shape[-1]
+def _across(dice: Dice, size: int, angle: Tensor) -> Tensor:
+    """Each pixel's distance across a family of lines that converge and sag a little."""
+    count = len(angle)
     y, x = axes(size, dice.device)
+    along, across = y * angle.cos() + x * angle.sin(), x * angle.cos() - y * angle.sin()
+    sag = along.square() * dice.uniform(count, -2e-4, 2e-4)
+    return across * (1 + along * dice.uniform(count, -1e-3, 1e-3)) + sag + dice.uniform(count, 0, 120)
+
+
+def _somewhere(dice: Dice, count: int, size: int) -> Tensor:
+    """A mask of a part of each picture, or of all of it."""
+    return region(dice, count, size).maximum(dice.chance(count, 0.45))
+
+
+def fence(dice: Dice, scenes: Tensor) -> Tensor:
+    """Railings, mesh and wires: unbroken lines, evenly spaced."""
+    count, size = len(scenes), scenes.shape[-1]
     angle, period = dice.randn(count, 1, 1, 1) * 0.5, dice.spread(count, 5, 120)
     width = dice.spread(count, 0.6, 3).minimum(period / 3)
 
     def lines(angle: Tensor) -> Tensor:
-        along, across = y * angle.cos() + x * angle.sin(), x * angle.cos() - y * angle.sin()
-        across = across * (1 + along * dice.uniform(count, -7e-4, 7e-4)) + along.square() * dice.uniform(
-            count, -2e-4, 2e-4
-        )
-        return (width / 2 + 0.5 - ((across + dice.uniform(count, 0, 120)) % period - period / 2).abs()).clamp(0, 1)
+        return (width / 2 + 0.5 - (_across(dice, size, angle) % period - period / 2).abs()).clamp(0, 1)
 
     mask = lines(angle).maximum(lines(angle + dice.uniform(count, 0.9, 1.6)) * dice.chance(count, 0.4))
-    return _paint(dice, scenes, mask * region(dice, count, size).maximum(dice.chance(count, 0.4)))
+    return _paint(dice, scenes, mask * _somewhere(dice, count, size))
+
+
+def slats(dice: Dice, scenes: Tensor) -> Tensor:
+    """Corrugated iron, blinds, curtains and facades: dense stripes of light and shade, evenly spaced or not."""
+    count, size = len(scenes), scenes.shape[-1]
+    phase = _across(dice, size, dice.randn(count, 1, 1, 1) * 0.35) * dice.spread(count, 0.3, 2)
+    folds = sum(torch.sin(phase * dice.spread(count, 0.15, 1.3) + dice.uniform(count, 0, 7)) for _ in range(4))
+    wave = phase.sin() + folds * dice.uniform(count, -0.5, 0.8).clamp_min(0) + dice.uniform(count, -0.7, 0.7)
+    shade = 1 + torch.tanh(wave * dice.spread(count, 0.5, 2.5)) * dice.uniform(count, 0.1, 0.9)
+    surface = blur(scenes, dice.spread(count, 0.5, 20)) + dice.uniform(count, 0, 0.25)
+    return torch.lerp(scenes, (surface * shade).clamp(0, 1), _somewhere(dice, count, size))
 
 
 def fibres(dice: Dice, scenes: Tensor) -> Tensor:
@@ -86,7 +106,7 @@ def stars(dice: Dice, scenes: Tensor) -> Tensor:
     sigma = dice.uniform(count, 0.4, 1.1)
     points = blur(points * (0.7 + 0.3 * dice.rand(count, 3, size, size)), sigma) * 8 * sigma.square()
     sky = blur(scenes, dice.spread(count, 8, 40)) * dice.uniform(count, 0, 0.3) + points
-    return torch.lerp(scenes * 0.25, sky, region(dice, count, size).maximum(dice.chance(count, 0.5))).clamp(0, 1)
+    return torch.lerp(scenes * 0.25, sky, _somewhere(dice, count, size)).clamp(0, 1)
 
 
 def night(dice: Dice, scenes: Tensor) -> Tensor:

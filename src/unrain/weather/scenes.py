@@ -29,6 +29,7 @@ def scenes(dice: Dice, photos: Atlas, count: int, size: int, scale: float = 1.0)
         (0.7, recolour),
         (0.015, lookalikes.flat),
         (0.05, lookalikes.fence),
+        (0.04, lookalikes.slats),
         (0.04, lookalikes.fibres),
         (0.03, lookalikes.text),
         (0.015, lookalikes.stars),

@@ -11,9 +11,8 @@ from unrain.weather.strokes import strokes, widen
 
 def drawn(dice: Dice, count: int, size: int, scale: float = 1.0) -> Tensor:
     """N1HW rain at up to three depths: a dense distant sheet, single streaks, and a few near ones out of focus."""
-    wind = dice.randn(count, 1, 1, 1) * torch.where(dice.chance(count, 0.8), 0.22, 0.6)
-    wind = wind.clamp(-1.25, 1.25)
-    length = dice.size(7, 90) * scale
+    wind = torch.where(dice.chance(count, 0.7), dice.randn(count, 1, 1, 1) * 0.22, dice.uniform(count, -1.3, 1.3))
+    length = dice.size(4, 90) * scale
 
     def depth(length: float, cover: Tensor, width: Tensor) -> Tensor:
         angle = wind + dice.randn(count, 1, 1, 1) * dice.spread(count, 0.01, 0.2)
