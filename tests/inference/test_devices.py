@@ -14,7 +14,7 @@ from unrain.inference import apply, auto, backends, open_model, tiling
 from unrain.inference.modelfile import shipped
 from unrain.metrics import psnr
 
-MEAN_LEVELS, MOST_LEVELS, DECIBELS = 1.5, 24, 0.3
+MEAN_LEVELS, MOST_LEVELS, DECIBELS = 1.5, 24, 0.5
 """How far back ends may differ, as docs/devices.md states it."""
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from unrain.inference import ModelInfo, gate, tiling
+from unrain.inference import ModelInfo, tiling
 
 
 def noise(height, width, top=256):
@@ -71,13 +71,14 @@ def test_a_seam_is_spread_over_the_overlap(blended, length, edge, upright):
 
 
 @pytest.mark.parametrize("gain", [0, 0.5, 1])
-def test_the_gate_scales_the_whole_picture_by_its_mean_rain(local, gated, gain):
+def test_the_gate_scales_the_whole_picture_by_its_rainiest_quarter(local, gated, gain):
     picture = noise(400, 42)
     picture[..., 0] = 0
-    picture[: 4 * round(100 * (gate.DRY + gain * (gate.WET - gate.DRY))), :, 0] = 255
+    picture[:120, :, 0] = {0: 190, 0.5: 210, 1: 230}[gain]
+    picture[:40, :, 0] = 255
     ungated = local.residual(picture)
     assert np.abs(ungated).max() > 20
-    assert np.abs(gated.residual(picture) - gain * ungated).max() <= 0.51
+    assert np.abs(gated.residual(picture) - gain * ungated).max() <= (3 if gain == 0.5 else 0)
 
 
 def test_threads_share_a_model(local):

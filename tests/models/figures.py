@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib import pyplot
+from models import conditions
 from PIL import Image, ImageDraw, ImageFont
 
 import unrain
-from models import conditions
 from unrain.datasets import list_pictures, read_rgb
 from unrain.evaluation import evaluate
 from unrain.training.synth import weather_pairs

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from models import conditions
 
 import unrain
-from models import conditions
 from unrain.evaluation import evaluate
 from unrain.inference.modelfile import WEIGHTS
 

@@ -60,6 +60,11 @@ def test_a_moving_camera_is_never_worse_than_frame_by_frame(data, movement, fast
         assert (both >= single - 0.01).all()
 
 
+def test_a_pan_over_little_detail_is_not_taken_for_a_dry_day(data, fast):
+    _, single, both = footage.against_frame_by_frame(footage.filmed(footage.photos(data, 10)[9], 50, pan=6), fast)
+    assert (both >= single - 0.01).all()
+
+
 def test_a_cut_leaves_no_ghost_and_the_new_scene_is_soon_learnt():
     dry = footage.filmed(SCENE, 25) + footage.filmed(OTHER, 25)
     rainy, _, both = footage.against_frame_by_frame(dry, Adds())
@@ -69,7 +74,7 @@ def test_a_cut_leaves_no_ghost_and_the_new_scene_is_soon_learnt():
 
 def test_time_is_used_again_after_a_long_pan():
     turning = footage.filmed(SCENE, 45, pan=3)
-    rainy, _, both = footage.against_frame_by_frame(turning + turning[-1:] * 30, Adds())
+    rainy, _, both = footage.against_frame_by_frame(turning + turning[-1:] * 45, Adds())
     assert (both - rainy)[:45].max() == 0
     assert (both - rainy)[-8:].min() > 6
 
@@ -110,7 +115,7 @@ def test_the_network_rests_in_a_dry_still_scene_unless_it_finds_something():
     still = [picture_of(frame) for frame in footage.filmed(SCENE, 1)] * (4 + 3 * DRY_CHECK)
     footage.cleaned(still, idle := Adds())
     clean = footage.cleaned(still, finds := Adds(-20, -20, -20))
-    assert (len(idle.shown), len(finds.shown)) == (4 + 3, len(still))
+    assert (len(idle.shown), len(finds.shown)) == (9 + 3, len(still))
     assert np.array_equal(clean[-1].planes[0], clean[0].planes[0])
 
 

@@ -17,7 +17,8 @@ BLOCK = CELL * CELL
 _WEAK = 0.6  # Next to a sign that counts, this much of the limit is enough.
 _LEARNING = 0.04
 _SETTLING = 4  # Frames of change after which a cell's background is given up.
-_CALMING = 5  # Frames for which a camera that moved is not trusted.
+_CALMING = 12  # Frames for which a camera that moved is not trusted. A pan over little detail is seen only now and then.
+_QUIET = 0.9  # With a smaller share of cells still, the motion may hide rain, so the scene is not called dry.
 _WET, _DRY, _POURING = 1.8e-3, 8e-4, 1e-2  # Shares of cells with a streak.
 
 
@@ -48,8 +49,8 @@ class Scene:
         self._age: Plane = np.zeros_like(cells)
         self._doubt: Plane = np.full_like(cells, MEMORY - 1)
         self._trail = [np.zeros_like(cells)] * 2
-        self._count = self._dry_for = 0
-        self._unsteady = MEMORY - 1
+        self._count = 0
+        self._unsteady = 2 * MEMORY
         self._falling, self._raining = 0.0, False
 
     def look(self, levels: Planes) -> View | None:
@@ -72,11 +73,9 @@ class Scene:
             self._unsteady = _CALMING
         noise = spread(limits["dark"] - LIMITS["dark"].least, still)
         background.learn(still, busy, noise)
-        dry = self._falling < _DRY and bool(np.count_nonzero(still) > still.size / 5)
+        dry = self._falling < _DRY and bool(np.count_nonzero(still) > _QUIET * still.size)
         steady, self._unsteady = not self._unsteady, max(self._unsteady - 1, 0)
-        self._dry_for = self._dry_for + steady if dry else 0
-        # A lorry that fills the picture looks like a pan, but it does not make a dry day wet.
-        if not steady and self._dry_for < _CALMING:
+        if not steady:
             return None
         behind = background.shown(noise) if self._raining else frame
         return View(behind, background.floor(), moving, busy, sure | busy, self._raining, dry)
