@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from unrain.inference import apply
 from unrain.media.video.picture import Picture, Plane, Planes
-from unrain.streams.background import MEMORY
 from unrain.streams.cells import CELL, box, spread
 from unrain.streams.options import VideoOptions
 from unrain.streams.rain import STREAK, rain_of
-from unrain.streams.scene import Scene, View
+from unrain.streams.scene import WARM_UP, Scene, View
 
 DRY_CHECK = 8
 """While a still scene shows no rain and the network finds none, the network looks at one frame in this many."""
@@ -60,7 +59,7 @@ class Cleaner:
         else:
             self._scene = Scene(picture.levels)
         self._blind = 0 if view else self._blind + 1
-        if self._blind > _LOOKING_AWAY.stop + MEMORY + 1:
+        if self._blind > _LOOKING_AWAY.stop + WARM_UP + 2:
             self._blind = _LOOKING_AWAY.start
         return view
 

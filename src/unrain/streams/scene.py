@@ -13,11 +13,13 @@ from unrain.streams.signs import LIMITS, Change
 
 BLOCK = CELL * CELL
 """What is usual is learnt for blocks of this many pixels a side, and planes are padded to whole blocks."""
+WARM_UP = 2 * MEMORY
+"""Frames that a new scene is watched for before it is trusted."""
 
 _WEAK = 0.6  # Next to a sign that counts, this much of the limit is enough.
 _LEARNING = 0.04
 _SETTLING = 4  # Frames of change after which a cell's background is given up.
-_CALMING = 12  # Frames for which a camera that moved is not trusted. A pan over little detail is seen only now and then.
+_CALMING = 12  # Frames for which a camera that moved is not trusted. Over little detail, a pan shows only now and then.
 _QUIET = 0.9  # With a smaller share of cells still, the motion may hide rain, so the scene is not called dry.
 _WET, _DRY, _POURING = 1.8e-3, 8e-4, 1e-2  # Shares of cells with a streak.
 
@@ -50,7 +52,7 @@ class Scene:
         self._doubt: Plane = np.full_like(cells, MEMORY - 1)
         self._trail = [np.zeros_like(cells)] * 2
         self._count = 0
-        self._unsteady = 2 * MEMORY
+        self._unsteady = WARM_UP
         self._falling, self._raining = 0.0, False
 
     def look(self, levels: Planes) -> View | None:
