@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from unrain.inference import ModelInfo, tiling
+from unrain.inference import ModelInfo, gate, tiling
 
 
 def noise(height, width, top=256):
@@ -70,15 +70,22 @@ def test_a_seam_is_spread_over_the_overlap(blended, length, edge, upright):
     assert step <= 255 / tiling.overlap(blended.info) + 1
 
 
-@pytest.mark.parametrize("gain", [0, 0.5, 1])
-def test_the_gate_scales_the_whole_picture_by_its_rainiest_quarter(local, gated, gain):
+@pytest.mark.parametrize(("rainiest", "gain"), [(190, 0), (210, 0.49), (230, 1)])
+def test_the_gate_scales_the_whole_picture_by_its_rainiest_quarter(local, gated, rainiest, gain):
     picture = noise(400, 42)
-    picture[..., 0] = 0
-    picture[:120, :, 0] = {0: 190, 0.5: 210, 1: 230}[gain]
-    picture[:40, :, 0] = 255
+    picture[..., 0] = 175
+    picture[:120, :, 0] = rainiest
     ungated = local.residual(picture)
     assert np.abs(ungated).max() > 20
-    assert np.abs(gated.residual(picture) - gain * ungated).max() <= (3 if gain == 0.5 else 0)
+    assert np.abs(gated.residual(picture) - gain * ungated).max() <= 0.6
+
+
+@pytest.mark.parametrize(("change", "kept"), [(2, 2), (60, 3)])
+def test_rain_in_a_part_of_a_dry_picture_may_only_be_light(change, kept):
+    residual, rain = np.zeros((400, 40, 3), np.int16), np.zeros((100, 10), np.uint8)
+    residual[:120], rain[:30] = -change, 255
+    gate.gate(residual, rain)
+    assert set(residual[:120].ravel()) == {-kept}
 
 
 def test_threads_share_a_model(local):
