@@ -38,6 +38,7 @@ def gloomy(tmp_path, monkeypatch):
     torch.manual_seed(0)
     net = nets.create("unet.tiny")
     torch.nn.init.constant_(net.head.bias, -0.5)
+    torch.nn.init.constant_(net.rain.bias, 8)
     checkpoint.save(tmp_path / "gloomy.safetensors", checkpoint.Checkpoint(net, "unet.tiny"))
     export(tmp_path / "gloomy.safetensors", tmp_path / "gloomy.onnx")
     return "gloomy"
