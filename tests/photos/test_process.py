@@ -43,10 +43,11 @@ def test_a_photo_imports_nothing_heavy_that_it_does_not_need(cli, tmp_path):
 def test_100_megapixels_take_under_2_gb(tmp_path, name):
     image = pyvips.Image.new_from_array(scene(500, 500)[0], interpretation="srgb").replicate(25, 16)
     (image.colourspace("rgb16") if "16" in name else image).write_to_file(tmp_path / name)
-    process = subprocess.Popen([*RUN, name, "-o", "out"], cwd=tmp_path)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss * 1024 < 2e9
+    # A child's peak starts at its parent's, so a small process stands between pytest and the command.
+    measure = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
+    output = subprocess.check_output([sys.executable, "-c", measure, *RUN, name, "-o", "out"], cwd=tmp_path)
+    print(peak := int(output.split()[-1]) * 1024, "bytes")
+    assert 3e8 < peak < 2e9
     assert pyvips.Image.new_from_file(tmp_path / "out" / name).width == 12500
 
 
