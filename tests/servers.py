@@ -1,7 +1,9 @@
 """Real servers for tests, on loopback only."""
 
+import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -14,18 +16,19 @@ from pathlib import Path
 
 import pytest
 
-
-def free_ports(count):
-    """Distinct ports that are free now."""
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
+# Below the range that the system gives to outgoing connections, one of which could take a port before its server does.
+_PORTS = itertools.cycle(random.sample(range(20000, 32000), 12000))
 
 
 def free_port():
-    return free_ports(1)[0]
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    return None
+
+
+def free_ports(count):
+    return [free_port() for _ in range(count)]
 
 
 def wait_for(condition, timeout=120, every=0.1):

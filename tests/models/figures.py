@@ -58,10 +58,6 @@ def measure(name, data):
 def scores():
     quality, fast = (measure(name, Path(os.environ["UNRAIN_DATA"])) for name in ("quality", "fast"))
     rows = ["| | `quality` | `fast` |", "|---|---|---|", *(f"| {row} | {quality[row]} | {fast[row]} |" for row in fast)]
-    page = DOCS / "models.md"
-    page.write_text(
-        re.sub(r"(?s)(?<=<!-- scores -->\n).*(?=<!-- /scores -->)", "\n".join(rows) + "\n", page.read_text())
-    )
     print(*rows, sep="\n")
 
 

@@ -33,11 +33,12 @@ def assert_same_end(one, other):
 
 
 def test_it_learns_and_plots(tmp_path):
-    result = run(tmp_path, 'sources=[{kind="downpour",depth=[2,4]}]', "steps=100", "batch=8")
+    settings = ["steps=200", "batch=16", "optimiser=muon", "lr=1e-2", "losses={psnr=0,harm=0}"]
+    result = run(tmp_path, 'sources=[{kind="downpour",depth=[2,4]}]', *settings)
     curves = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     untouched = curves.Scalars("psnr/downpour")[0].value
     assert checkpoint.load(result).scores["downpour"] > untouched + 2
-    assert [event.step for event in curves.Scalars("train/loss")] == [20, 40, 60, 80, 100]
+    assert [event.step for event in curves.Scalars("train/loss")] == list(range(20, 201, 20))
 
 
 def test_a_killed_run_ends_as_an_unbroken_one(tmp_path, cli):
