@@ -311,3 +311,16 @@ def test_wrong_sources_and_outputs_are_refused_at_once(clip, tmp_path):
     (tmp_path / "text.mp4").write_text("hello")
     with Live(tmp_path / "text.mp4", Adds()) as live, pytest.raises(InputError, match="no video"):
         live.wait(120)
+
+
+def test_a_full_disk_does_not_leave_an_empty_recording_for_each_try(clip, tmp_path, monkeypatch):
+    tries = []
+
+    def full(*_, **__):
+        tries.append(1)
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(outlet, "Encoder", full)
+    with Live(str(clip), Adds(), output=tmp_path / "a.mkv", loop=True):
+        wait_for(lambda: len(tries) >= 3)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.mkv"]

@@ -33,6 +33,7 @@ class Outlet:
         if self._url is None and (is_camera(str(target)) or "://" in str(target) or self.name != str(target)):
             raise UsageError(f"cannot send a camera to {self.name}: give an rtsp:// address or a file's name")
         self._path = Path(target)
+        self._file: Path | None = None
         self._container = RTSP if self._url else container_of(self._path)
         if self._container.muxer == "avi":
             raise UsageError("an AVI file is not playable until it is finished: record to .mkv, .mp4 or .ts")
@@ -76,7 +77,10 @@ class Outlet:
             output = av.open(self._url, "w", format="rtsp", container_options=options)
         else:
             options |= _RECORDING[self._container.muxer]
-            output = av.open(f"file:{_claim(self._path)}", "w", format=self._container.muxer, container_options=options)
+            # On a full disk each try leaves an empty file, which the next one takes over.
+            if not (self._file and self._file.exists() and not self._file.stat().st_size):
+                self._file = _claim(self._path)
+            output = av.open(f"file:{self._file}", "w", format=self._container.muxer, container_options=options)
         rate = Fraction(camera.rate)
         self._encoder = Encoder(output, self._container, first, self._encoding, rate, aspect=camera.aspect, live=True)
         self._sound = carry(camera.sound, output, self._container, self.notes) if camera.sound else None
