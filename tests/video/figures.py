@@ -21,6 +21,7 @@ from video.support import mediamtx, psnr, publishing
 
 from unrain.bench import video as bench
 from unrain.bench.video_clips import mirrored, write_clip
+from unrain.cli.process import tune
 from unrain.inference import open_model
 from unrain.streams import Live, VideoOptions, derain_file
 
@@ -108,6 +109,7 @@ def added_delays(yard, model, scratch):
 
 
 if __name__ == "__main__":
+    tune()
     for part in sys.argv[1:] or ("quality", "speed"):
         with tempfile.TemporaryDirectory() as folder:
             measure = {"quality": quality, "speed": speed}[part]

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from unrain.cli.process import tune
 from unrain.errors import UnrainError, UsageError
 
 # Each module has `command`: a function, or a Typer app where it has subcommands of its own.
@@ -26,6 +27,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     """Run the command line, importing only the command that was asked for."""
+    tune()
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         build(asked or COMMANDS)(prog_name="unrain")

@@ -37,6 +37,7 @@ class OnnxRuntime:
         options.enable_mem_pattern = False  # It would keep a plan for each picture size ever seen.
         options.add_session_config_entry("session.load_model_format", "ONNX")
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Codecs need the cores between runs.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "30")  # And during them.
         providers: list[Any] = ["CPUExecutionProvider"]
         if cuda:
             if CUDA not in ort.get_available_providers():

@@ -33,5 +33,5 @@ def means(plane: Plane) -> Plane:
 
 def spread(cells: Plane, like: Plane) -> Plane:
     """Each cell's value over all its pixels, in a plane of the shape of `like`."""
-    rows = cv2.resize(cells, (like.shape[1], cells.shape[0]), interpolation=cv2.INTER_NEAREST)
-    return rows.repeat(like.shape[0] // cells.shape[0], axis=0)
+    down, across = (whole // own for whole, own in zip(like.shape, cells.shape, strict=True))
+    return cv2.merge([cells] * across).reshape(len(cells), -1).repeat(down, axis=0)

@@ -69,7 +69,8 @@ class Scene:
         moving = changed | busy
         still = ~moving
         self._learn(signs, limits, busy)
-        self._falling += 0.1 * (min(max(change.streaks(still), 0), _POURING) - self._falling)
+        if self._count % 2:  # Rain neither starts nor stops within a frame.
+            self._falling += 0.19 * (min(max(change.streaks(still), 0), _POURING) - self._falling)
         self._raining = self._falling > (_DRY if self._raining else _WET)
         if self._count >= MEMORY and camera_moves(background, changed):
             self._unsteady = _CALMING

@@ -12,7 +12,6 @@ from unrain.errors import InputError
 from unrain.media.video.encoding import CODECS, PRESETS, Container, Encoding
 from unrain.media.video.picture import COLOUR_TAGS, Picture, pixel_format
 
-DEFAULT_PRESET = "veryfast"
 LIVE_CRF = 20
 
 os.environ.setdefault("SVT_LOG", "0")
@@ -96,11 +95,14 @@ def _options(name: str, encoding: Encoding, live: bool) -> dict[str, str]:
     codec = CODECS[name]
     options = dict(codec.options)
     if codec.crf is not None:
-        speed = PRESETS.index(encoding.preset or DEFAULT_PRESET)
+        speed = PRESETS.index(encoding.preset or codec.preset)
         options[codec.speed_option] = str(codec.speeds[speed])
         options["crf"] = str(encoding.crf if encoding.crf is not None else LIVE_CRF if live else codec.crf)
         if name == "vp9" and speed < PRESETS.index("medium"):
             options["deadline"] = "realtime"
     if live and name in ("h264", "hevc"):
         options["tune"] = "zerolatency"
+    elif name == "h264" and options["preset"] == "superfast":
+        # With the look-ahead of `veryfast`, files are as good and nearly as small as its, in two thirds of the time.
+        options["x264-params"] += ":mbtree=1:rc-lookahead=10"
     return options

@@ -18,13 +18,14 @@ class Codec:
     speed_option: str = "preset"
     speeds: tuple[str | int, ...] = ()
     options: tuple[tuple[str, str], ...] = ()
+    preset: str = "veryfast"
 
 
 # Left alone, x264 lets still detail go stale and then catches up in a jump, which motion detectors take for motion.
 _STEADY = "aq-mode=0:no-fast-pskip=1:no-dct-decimate=1:deadzone-inter=12"
 
 CODECS = {
-    "h264": Codec("libx264", 16, 51, speeds=PRESETS, options=(("x264-params", _STEADY),)),
+    "h264": Codec("libx264", 16, 51, speeds=PRESETS, options=(("x264-params", _STEADY),), preset="superfast"),
     "hevc": Codec("libx265", 16, 51, speeds=PRESETS, options=(("x265-params", "log-level=none:bframes=0"),)),
     "vp9": Codec("libvpx-vp9", 16, 63, "cpu-used", (8, 8, 7, 6, 5, 4, 3, 2, 1), (("row-mt", "1"),)),
     "av1": Codec("libsvtav1", 16, 63, speeds=(12, 11, 10, 9, 8, 7, 5, 4, 2)),
