@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from unrain.colour import LUMA
 from unrain.errors import InputError, UsageError
 from unrain.inference import Model, apply, open_model
 from unrain.inference.modelfile import resolve
@@ -20,7 +21,7 @@ from unrain.media.raster import Picture, Pixels, bands, full_scale, in_rows
 MAX_STRENGTH = 2.0
 AnyPicture = TypeVar("AnyPicture", NDArray[Any], Image.Image, bytes)
 
-_LUMA = np.array([[0.299, 0.587, 0.114]])
+_LUMA = np.array([LUMA])
 _MASK_GAIN = 8
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "RGBX", "CMYK", "F", "I;16", "I;16L", "I;16B")
 _MODES_BY_WAY_OF = {"1": "L", "La": "LA", "RGBa": "RGBA", "YCbCr": "RGB", "HSV": "RGB", "I": "I;16"}

@@ -2,7 +2,8 @@ import pytest
 
 from unrain import nets
 from unrain.errors import UsageError
-from unrain.training.config import load_recipe, shipped_recipes
+from unrain.training import checkpoint
+from unrain.training.config import differences, load_recipe, shipped_recipes
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
@@ -31,6 +32,8 @@ def test_a_file_from_notepad_inherits_and_is_overridden(tmp_path):
         ("sources=[{share=1}]", "kind"),
         ('sources=[{kind="pairs"}]', "needs `folders`"),
         ('sources=[{kind="dry",hold=true}]', "teacher"),
+        ('sources=[{kind="dry",hardest=4}]', "teacher"),
+        ('sources=[{kind="dry",hardest=0}]', "at least 1"),
         ("stages=[{until=0.5}]", "end at 1"),
         ("steps", "KEY=VALUE"),
     ],
@@ -38,6 +41,13 @@ def test_a_file_from_notepad_inherits_and_is_overridden(tmp_path):
 def test_a_mistake_is_named(override, message):
     with pytest.raises(UsageError, match=message):
         load_recipe("tiny", [override])
+
+
+def test_a_recipe_stored_before_a_key_existed_is_still_the_same():
+    stored = checkpoint.load("inr-isdf").recipe
+    assert "hardest" not in stored["sources"][0]
+    assert differences(load_recipe("inr-isdf"), stored) == []
+    assert differences(load_recipe("inr-isdf", ["seed=9"]), stored) == ["seed"]
 
 
 def test_a_recipe_cannot_be_its_own_base(tmp_path):

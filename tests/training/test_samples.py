@@ -112,3 +112,26 @@ def test_synth_darkens_a_paired_set_and_moves_its_rain(dry, tmp_path):
     assert np.array_equal(rainy, clean + 10)
     with pytest.raises(UsageError, match="not empty"):
         synth(dry, "-o", tmp_path / "moved")
+
+
+def test_the_hardest_samples_are_those_that_the_teacher_gets_most_wrong(tmp_path):
+    sampler = Sampler(Library(0), (fill(tmp_path / "dry", 10, 200),), 32, teacher=lambda rainy: rainy / 2)
+    for hardest, scenes in ((1, {10, 200}), (8, {200})):
+        pairs = sampler.pairs(Dice(0), Source("dry", augment=False, hardest=hardest), 8, "all")
+        assert len(pairs) == 8 and set(pairs.unique().tolist()) == scenes
+
+
+def test_stacked_rain_that_is_simply_added_leaves_gaps(tmp_path):
+    rainy, clean = simulate([Source("downpour", depth=(5, 5), augment=False)], (fill(tmp_path / "dry", 9),), 16, 96, 0)
+    assert (rainy == clean).mean((1, 2, 3)).min() > 0.005
+    assert (rainy.astype(int) - clean).mean((1, 2, 3)).min() > 20
+
+
+def test_a_picture_is_set_aside_however_it_is_reached(tmp_path):
+    fill(tmp_path / "all" / "a", *range(13))
+    fill(tmp_path / "all" / "b", *range(100, 130))
+    shelf = Library(holdout=0.1)
+    held = values(shelf.atlas("photos", (str(tmp_path / "all"),), "held"))
+    assert len(held) == 4
+    for folder in ("all/b", "all/b/01*"):
+        assert not held & values(shelf.atlas("photos", (str(tmp_path / folder),), "train"))

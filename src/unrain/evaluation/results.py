@@ -6,11 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from unrain.datasets import Pair
-from unrain.metrics import Channel
+from unrain.metrics import PSNR_CAP, Channel
 
 FORMAT = 1
-PSNR_CAP = 60.0
-"""What a picture scores when it equals its target, or nearly does. Otherwise one such would make the mean infinite."""
 DIGITS = {"psnr": 2, "ssim": 4, "niqe": 3}
 """The metrics, with the decimals that they are shown to."""
 

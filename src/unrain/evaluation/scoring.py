@@ -12,7 +12,7 @@ from unrain import metrics
 from unrain.api import Derainer, check_strength
 from unrain.datasets import Half, Pair, list_pictures, read_rgb, scan_pairs
 from unrain.errors import InputError
-from unrain.evaluation.results import PSNR_CAP, Evaluation, Scored, Scores
+from unrain.evaluation.results import Evaluation, Scored, Scores
 
 Rgb = NDArray[np.uint8]
 
@@ -70,7 +70,7 @@ def _score(
         restored = derain(rainy)
         if clean is not None:
             for scores, picture in ((before, rainy), (after, restored)):
-                scores["psnr"] = min(metrics.psnr(picture, clean, channel), PSNR_CAP)
+                scores["psnr"] = min(metrics.psnr(picture, clean, channel), metrics.PSNR_CAP)
                 scores["ssim"] = metrics.ssim(picture, clean, channel)
         if niqe:
             try:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from unrain.errors import InputError
 from unrain.metrics.signals import Channel, Plane, as_rgb, blur, planes
 
+PSNR_CAP = 60.0
+"""What a picture scores when it equals its target, or nearly does. Otherwise one such would make the mean infinite."""
 _WINDOW = 11
 _BAND = 128  # rows at a time, which keeps the work in cache and the memory small
 

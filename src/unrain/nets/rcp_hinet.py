@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from unrain.colour import luma
 from unrain.errors import UsageError
 from unrain.nets.hinet import LIGHT, HINet
 from unrain.nets.layers import FromPicture, ToResidual
@@ -24,8 +25,7 @@ def residue_picture(picture: Tensor) -> Tensor:
 
     Y enters R, G and B alike and Cb and Cr stay, so the round trip comes down to adding the change in Y.
     """
-    luma = 0.299 * picture[:, 0:1] + 0.587 * picture[:, 1:2] + 0.114 * picture[:, 2:3]
-    return picture + (residue_channel(picture) - luma)
+    return picture + (residue_channel(picture) - luma(picture))
 
 
 def under_grey_light(picture: Tensor) -> Tensor:

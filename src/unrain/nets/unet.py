@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unrain.colour import luma
 from unrain.nets.base import Net
 from unrain.nets.int8 import Conv, Rounding
 
@@ -165,8 +166,7 @@ class UNet(Net):
 def _squared_error(pictures: Tensor, clean: Tensor) -> Tensor:
     """Each picture's mean squared error, N111, with brightness counting more than colour."""
     error = pictures - clean
-    brightness = 0.299 * error[:, :1] + 0.587 * error[:, 1:2] + 0.114 * error[:, 2:]
-    return (0.4 * error.square() + 0.6 * brightness.square()).mean((1, 2, 3), keepdim=True)
+    return (0.4 * error.square() + 0.6 * luma(error).square()).mean((1, 2, 3), keepdim=True)
 
 
 PRESETS = {

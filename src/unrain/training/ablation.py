@@ -4,8 +4,6 @@ A row trains in `FOLDER/runs/ROW`, and once it is finished its weights are `FOLD
 only those, so the two may happen on different machines.
 """
 
-import dataclasses
-import json
 import math
 import multiprocessing
 import os
@@ -23,6 +21,7 @@ import torch
 from unrain.errors import UnrainError, UsageError
 from unrain.files import write_atomic
 from unrain.training import checkpoint
+from unrain.training.config import differences
 from unrain.training.recipe import Recipe
 
 T = TypeVar("T")
@@ -40,12 +39,7 @@ def train_rows(
     for row, recipe in recipes.items():
         if not weights_of(folder, row).exists():
             tasks[row] = partial(_train, recipe, folder, row, device, deadline)
-            continue
-        asked, saved = (
-            json.loads(json.dumps(dataclasses.asdict(recipe))),
-            checkpoint.load(weights_of(folder, row)).recipe,
-        )
-        if changed := [key for key, value in saved.items() if asked.get(key) != value]:
+        elif changed := differences(recipe, checkpoint.load(weights_of(folder, row)).recipe):
             raise UsageError(f"{weights_of(folder, row)} was trained with another `{changed[0]}`; choose a new folder")
     return side_by_side(tasks, jobs)
 

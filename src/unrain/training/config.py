@@ -27,6 +27,12 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     return recipe
 
 
+def differences(recipe: Recipe, stored: dict[str, Any]) -> list[str]:
+    """The keys in which a checkpoint's recipe is another. A key that it lacks has its default."""
+    other = _convert(stored, Recipe, "")
+    return [key for key, value in vars(recipe).items() if value != getattr(other, key)]
+
+
 def _read(name: str, beside: Path, heirs: tuple[Path, ...]) -> dict[str, Any]:
     path = beside / name if name.endswith(".toml") else RECIPES / f"{name}.toml"
     if not path.is_file():

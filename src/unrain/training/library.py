@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 BUNDLED = "bundled"
 """As a folder's name, the dry photos that come with the package."""
+BUNDLED_FOLDER = Path(__file__).parents[1] / "photos"
 MOST_PICTURES, LONGEST_SIDE = 1024, 1024
 """How much of one folder is in memory at a time. Of more or larger pictures, each turn draws another share."""
 
@@ -56,7 +57,6 @@ class Library:
         def read(items: Sequence[T], load: Callable[[T], list[Picture]]) -> list[Picture]:
             if not items:
                 raise InputError(f"{folder}: there are no pictures to train on in it")
-            items = self._split(items, part)
             if len(items) > MOST_PICTURES:
                 self._partial.add(key)
                 items = [items[index] for index in random.choice(len(items), MOST_PICTURES, replace=False)]
@@ -73,15 +73,22 @@ class Library:
                 return [each for some in pool.map(windows, items, random.random((len(items), 2))) for each in some]
 
         if content in ("photos", "layers"):
-            paths = [path for path in datasets.list_pictures(folder) if path.match(pattern)]
+            paths = self._pictures(folder, pattern, part) or self._pictures(folder, pattern, "all")
             channels = slice(3) if content == "photos" else slice(1, 2)
             return read(paths, lambda path: [datasets.read_rgb(path)[..., channels]])
         if content == "twins" or ((folder / "a").is_dir() and (folder / "b").is_dir()):
-            return read(datasets.find_pairs(folder / "a", folder / "b"), lambda pair: _twins(*pair.load()))
+            twins = datasets.find_pairs(folder / "a", folder / "b")
+            return read(self._split(twins, part), lambda pair: _twins(*pair.load()))
         pairs = datasets.find_pairs(folder)
         # A set that comes with its own test part is not trained on that part.
         training = [pair for pair in pairs if not pair.subset.startswith("test")]
-        return read(training or pairs, lambda pair: [np.dstack(pair.load())])
+        return read(self._split(training or pairs, part), lambda pair: [np.dstack(pair.load())])
+
+    def _pictures(self, folder: Path, pattern: str, part: Part) -> list[Path]:
+        """A picture is set aside or not by its place in its own folder, whichever folder or pattern leads to it."""
+        paths = datasets.list_pictures(folder)
+        folders = [[path for path in paths if path.parent == parent] for parent in sorted({p.parent for p in paths})]
+        return [path for siblings in folders for path in self._split(siblings, part) if path.match(pattern)]
 
     def _split(self, items: Sequence[T], part: Part) -> Sequence[T]:
         """Items evenly spaced in name order are set aside. A folder too small to spare one serves both parts."""
@@ -94,7 +101,7 @@ class Library:
 def _locate(folder: str) -> tuple[Path, str]:
     """The folder, and the pattern that its files must match."""
     if folder == BUNDLED:
-        return Path(__file__).parents[1] / "photos", "*"
+        return BUNDLED_FOLDER, "*"
     if Path(folder).is_dir():
         return Path(folder), "*"
     path = Path(os.path.expandvars(folder)).expanduser()

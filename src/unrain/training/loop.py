@@ -85,8 +85,8 @@ class _Run:
         if recipe.crop % self.state.net.multiple:
             raise UsageError(f"recipe: `crop` must be a multiple of {self.state.net.multiple} for {self.state.preset}")
         sources = [source for stage in recipe.stages for source in stage.sources or recipe.sources]
-        held = any(source.hold for source in sources)
-        teacher = checkpoint.load(recipe.teacher or recipe.start).net.to(self.device) if held else None
+        taught = any(source.taught for source in sources)
+        teacher = checkpoint.load(recipe.teacher or recipe.start).net.to(self.device) if taught else None
         self.sampler = Sampler(Library(recipe.holdout, self.device), recipe.photos, recipe.crop, teacher)
         self._pool: tuple[object, Tensor] | None = None
 

@@ -39,6 +39,8 @@ class Source:
     """For `layers` and `downpour`: the least and the most layers that are stacked."""
     hold: bool = False
     """Train towards the output of the recipe's `teacher`, not the true target."""
+    hardest: int = 1
+    """Of this many samples, keep the one that the recipe's `teacher` gets most wrong."""
 
     def __post_init__(self) -> None:
         if self.kind in ("layers", "pairs", "twins", "moved") and not self.folders:
@@ -48,6 +50,13 @@ class Source:
                 raise UsageError(f"recipe: `{key}` must be [least, most], both above 0")
         if self.share < 0 or not 0 <= self.camera <= 1:
             raise UsageError("recipe: `share` must not be negative, and `camera` must be from 0 to 1")
+        if self.hardest < 1:
+            raise UsageError("recipe: `hardest` must be at least 1")
+
+    @property
+    def taught(self) -> bool:
+        """Whether it needs a teacher."""
+        return self.hold or self.hardest > 1
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,7 @@ class Recipe:
     start: str = ""
     """A shipped model's name or a checkpoint to fine-tune from."""
     teacher: str = ""
-    """The model or checkpoint for sources with `hold`; `start` when empty."""
+    """The model or checkpoint for sources with `hold` or `hardest`; `start` when empty."""
 
     photos: tuple[str, ...] = ()
     """Folders of dry photos; the few that come with the package when empty."""
@@ -120,13 +129,13 @@ class Recipe:
     def __post_init__(self) -> None:
         ends = [stage.until for stage in self.stages]
         mixes = [stage.sources or self.sources for stage in self.stages]
-        holds = any(source.hold for mix in mixes for source in mix)
+        taught = any(source.taught for mix in mixes for source in mix)
         for sound, rule in (
             (bool(self.net) != bool(self.start), "give either `net` or `start`"),
             (max(self.steps, self.minutes) > 0 <= min(self.steps, self.minutes), "give a budget: `steps` or `minutes`"),
             (ends[-1:] == [1] and ends == sorted(set(ends)), "the stages' `until` must rise, and end at 1"),
             (all(any(source.share for source in mix) for mix in mixes), "`sources` needs one with a share above 0"),
-            (not holds or self.teacher or self.start, "a source with `hold` needs `teacher` or `start`"),
+            (not taught or self.teacher or self.start, "`hold` and `hardest` need `teacher` or `start`"),
             (min(self.batch, self.pool, self.reuse) >= 1, "`batch`, `pool` and `reuse` must be at least 1"),
             (self.crop >= 16, "`crop` must be at least 16"),
             (0 <= self.holdout <= 0.5, "`holdout` must be from 0 to 0.5"),

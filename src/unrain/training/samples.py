@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unrain.colour import luma
 from unrain.nets import Net
 from unrain.training.library import BUNDLED, Library, Part, Picture
 from unrain.training.recipe import Source
 from unrain.weather import air, camera, streaks
 from unrain.weather.dice import Dice
 from unrain.weather.drops import drops
-from unrain.weather.filters import luma, turn
+from unrain.weather.filters import turn
 from unrain.weather.scenes import recolour, scenes
 
 GROUPS = 32
@@ -41,6 +42,19 @@ class Sampler:
     @torch.no_grad()
     def pairs(self, dice: Dice, source: Source, count: int, part: Part) -> Tensor:
         """`count` pairs from one source."""
+        pairs = self._simulate(dice, source, count * source.hardest, part)
+        if source.hardest > 1:
+            pairs = pairs[(self._teach(pairs) - pairs[:, 3:]).square().mean((1, 2, 3)).topk(count).indices]
+        if source.hold:
+            pairs[:, 3:] = self._teach(pairs)
+        return pairs.clamp(0, 255).byte()
+
+    def _teach(self, pairs: Tensor) -> Tensor:
+        """What the teacher makes of the rainy pictures, in levels."""
+        assert self.teacher is not None
+        return torch.cat([(self.teacher(some[:, :3] / 255) * 255).round() for some in pairs.split(4)])
+
+    def _simulate(self, dice: Dice, source: Source, count: int, part: Part) -> Tensor:
         scale = dice.size(*source.scale)
         if source.kind in ("pairs", "twins"):
             pairs = self.library.atlas(source.kind, source.folders, part).crops(dice, count, self.size, scale)
@@ -53,10 +67,7 @@ class Sampler:
             pairs = torch.cat([self.weather(dice, source, clean, scale, part), clean], dim=1)
         if source.augment:
             pairs = dice.sometimes(source.camera, camera.record, pairs)
-        pairs = (pairs * 255).round()
-        if source.hold and self.teacher is not None:
-            pairs[:, 3:] = (self.teacher(pairs[:, :3] / 255) * 255).round()
-        return pairs.clamp(0, 255).byte()
+        return (pairs * 255).round()
 
     def weather(self, dice: Dice, source: Source, clean: Tensor, scale: float, part: Part) -> Tensor:
         """Dry pictures with the source's weather on them."""
@@ -72,7 +83,8 @@ class Sampler:
                 else:
                     rain = streaks.downpour(dice, count, size, depth, scale)
                 blended = dice.chance(count, source.camera * source.augment)
-                return torch.where(blended, streaks.blend(dice, clean, rain), (clean + rain).clamp_max(1))
+                added = clean + (streaks.clear_gaps(dice, rain) if depth > 1 else rain)
+                return torch.where(blended, streaks.blend(dice, clean, rain), added.clamp_max(1))
             case "moved":
                 pairs = self.library.atlas("pairs", source.folders, part).crops(dice, count, size, scale)
                 rain = pairs[:, :3] - pairs[:, 3:]

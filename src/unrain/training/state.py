@@ -13,6 +13,7 @@ from unrain import nets
 from unrain.errors import UsageError
 from unrain.nets.unet import UNet
 from unrain.training import checkpoint
+from unrain.training.config import differences
 from unrain.training.optimiser import optimisers
 from unrain.training.recipe import Recipe
 
@@ -24,7 +25,7 @@ class State:
         self.path = path
         self.recipe: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(recipe)))
         tensors, saved = checkpoint.read(path) if path.exists() else ({}, {})
-        if changed := [key for key, value in saved.get("recipe", {}).items() if self.recipe.get(key) != value]:
+        if saved and (changed := differences(recipe, saved["recipe"])):
             raise UsageError(f"{path.parent} holds a run with another `{'`, `'.join(changed)}`; choose a new folder")
         self.step: int = saved.get("step", 0)
         self.seconds: float = saved.get("seconds", 0.0)

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from unrain.colour import luma
+from unrain.metrics import PSNR_CAP
 from unrain.nets import Net
 from unrain.training.recipe import Source
 from unrain.training.samples import Sampler
 from unrain.weather.dice import Dice
-from unrain.weather.filters import luma
-
-CAP = 60.0
-"""The PSNR of a picture that came back unchanged."""
 
 
 class Validation:
@@ -44,7 +42,7 @@ class Validation:
                 rainy, clean = (some / 255).chunk(2, dim=1)
                 restored = (net(rainy).clamp(0, 1) * 255).round() / 255 if net else rainy
                 errors.append((luma(restored - clean) * (219 / 255)).square().mean((1, 2, 3)))
-            scores[name] = round((-10 * torch.cat(errors).log10()).clamp_max(CAP).mean().item(), 3)
+            scores[name] = round((-10 * torch.cat(errors).log10()).clamp_max(PSNR_CAP).mean().item(), 3)
         return scores
 
     def overall(self, scores: dict[str, float]) -> float:

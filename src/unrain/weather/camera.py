@@ -9,9 +9,10 @@ from PIL import Image, JpegImagePlugin
 from torch import Tensor
 from torch.nn import functional
 
+from unrain.colour import luma
 from unrain.weather.air import low_light
 from unrain.weather.dice import Dice
-from unrain.weather.filters import axes, blur, luma, resize
+from unrain.weather.filters import axes, blur, resize
 
 
 def record(dice: Dice, pairs: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unrain.colour import luma
 from unrain.weather.dice import Dice
-from unrain.weather.filters import axes, blur, clouds, defocus, look_up, luma
+from unrain.weather.filters import axes, blur, clouds, defocus, look_up
 
 
 def drops(dice: Dice, scenes: Tensor, scale: float = 1.0) -> Tensor:

@@ -9,10 +9,6 @@ from torch.nn import functional
 from unrain.weather.dice import Dice
 
 
-def luma(pictures: Tensor) -> Tensor:
-    return 0.299 * pictures[:, :1] + 0.587 * pictures[:, 1:2] + 0.114 * pictures[:, 2:3]
-
-
 def axes(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Row and column numbers, shaped to broadcast."""
     steps = torch.arange(size, device=device, dtype=torch.float32)
@@ -57,10 +53,10 @@ def resize(pictures: Tensor, size: int) -> Tensor:
     return functional.interpolate(pictures, (size, size), mode="bicubic", antialias=size < pictures.shape[-1])
 
 
-def look_up(pictures: Tensor, y: Tensor, x: Tensor) -> Tensor:
+def look_up(pictures: Tensor, y: Tensor, x: Tensor, mode: str = "bilinear") -> Tensor:
     """The pictures' values at pixel positions (N1HW), mirrored beyond the edges."""
     grid = torch.stack(torch.broadcast_tensors(x[:, 0], y[:, 0]), dim=-1) * (2 / (pictures.shape[-1] - 1)) - 1
-    return functional.grid_sample(pictures, grid, padding_mode="reflection", align_corners=True)
+    return functional.grid_sample(pictures, grid, mode, padding_mode="reflection", align_corners=True)
 
 
 def turn(pictures: Tensor, angle: Tensor) -> Tensor:
@@ -68,6 +64,17 @@ def turn(pictures: Tensor, angle: Tensor) -> Tensor:
     middle = (pictures.shape[-1] - 1) / 2
     y, x = (axis - middle for axis in axes(pictures.shape[-1], pictures.device))
     return look_up(pictures, middle + y * angle.cos() + x * angle.sin(), middle + x * angle.cos() - y * angle.sin())
+
+
+def tilt(dice: Dice, pictures: Tensor) -> Tensor:
+    """Seen from another place: turned any way, drawn out, and with parallel lines converging."""
+    count, size = len(pictures), pictures.shape[-1]
+    y, x = (axis / size - 0.5 for axis in axes(size, pictures.device))
+    distance = 1 + y * dice.uniform(count, -0.6, 0.6) + x * dice.uniform(count, -0.6, 0.6)
+    y, x = y / distance * dice.spread(count, 0.5, 1), x / distance * dice.spread(count, 0.8, 1.2)
+    angle = dice.uniform(count, -math.pi, math.pi)
+    y, x = y * angle.cos() + x * angle.sin(), x * angle.cos() - y * angle.sin()
+    return look_up(pictures, (y + 0.5) * size, (x + 0.5) * size, "bicubic").clamp(0, 1)
 
 
 def clouds(dice: Dice, count: int, size: int, feature: float, channels: int = 1) -> Tensor:

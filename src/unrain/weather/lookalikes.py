@@ -8,9 +8,10 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
+from unrain.colour import luma
 from unrain.weather.atlas import Atlas
 from unrain.weather.dice import Dice
-from unrain.weather.filters import axes, blur, clouds, defocus, luma, region
+from unrain.weather.filters import axes, blur, clouds, defocus, region
 from unrain.weather.strokes import strokes, widen
 
 

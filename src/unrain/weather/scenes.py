@@ -3,22 +3,25 @@
 import torch
 from torch import Tensor
 
+from unrain.colour import luma
 from unrain.weather import lookalikes
 from unrain.weather.air import veil
 from unrain.weather.atlas import Atlas
 from unrain.weather.dice import Dice
-from unrain.weather.filters import blur, luma, region, turn
+from unrain.weather.filters import blur, region, tilt, turn
 
 
 def scenes(dice: Dice, photos: Atlas, count: int, size: int, scale: float = 1.0) -> Tensor:
-    """Dry crops: resized, turned, pasted together, recoloured, and given things that look like rain."""
+    """Dry crops: resized, tilted, pasted together, recoloured or inverted, and given things that look like rain."""
 
     def cut(count: int) -> Tensor:
         zoom = scale * dice.size(0.55, 1.3) if scale > 1 or dice.host.random() < 0.6 else 1
         crops = photos.crops(dice, count, size, zoom)
         crops = dice.sometimes(0.25, lambda _, some: some.mT, crops)
         crops = dice.sometimes(0.15, lambda _, some: some.flip(2), crops)
-        crops = dice.sometimes(0.15, lambda dice, some: turn(some, dice.uniform(len(some), -0.6, 0.6)), crops)
+        crops = dice.sometimes(0.1, lambda dice, some: turn(some, dice.uniform(len(some), -0.6, 0.6)), crops)
+        crops = dice.sometimes(0.15, tilt, crops)
+        crops = dice.sometimes(0.05, lambda _, some: 1 - some, crops)
         return dice.sometimes(0.08, lambda dice, some: blur(some, dice.spread(len(some), 1, 8)), crops)
 
     def paste(dice: Dice, some: Tensor) -> Tensor:
@@ -48,5 +51,5 @@ def recolour(dice: Dice, pictures: Tensor) -> Tensor:
     rgb = torch.where(dice.chance(count, 0.15)[..., None], rgb.roll(1, 2), rgb)
     grey = luma(rgb.flatten(0, 1)).unflatten(0, (count, -1))
     rgb = torch.lerp(grey, rgb, dice.uniform(count, 0.4, 1.4)[..., None]).clamp(0, 1)
-    gain = dice.uniform(count, 0.65, 1.15) * dice.uniform(count, 0.92, 1.08, 3)
+    gain = dice.uniform(count, 0.75, 1.25) * dice.uniform(count, 0.92, 1.08, 3)
     return (rgb ** dice.spread(count, 0.7, 1.45)[..., None] * gain[:, None]).clamp(0, 1).flatten(1, 2)

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+from unrain.colour import luma
 from unrain.weather.atlas import Atlas
 from unrain.weather.dice import Dice
-from unrain.weather.filters import axes, blur, clouds, convolve, frequencies, gaussian, luma, region, turn
+from unrain.weather.filters import axes, blur, clouds, convolve, frequencies, gaussian, region, turn
 from unrain.weather.strokes import strokes, widen
 
 
@@ -47,20 +48,44 @@ def _sheet(dice: Dice, size: int, angle: Tensor, length: Tensor, scale: float) -
 
 
 def downpour(dice: Dice, count: int, size: int, depth: int, scale: float = 1.0) -> Tensor:
-    """N1HW heavy rain as most synthetic sets draw it: blobs smeared into even rods, in `depth` directions."""
-    y, x = ((axis + size // 2) % size - size // 2 for axis in axes(size, dice.device))
-    rain = torch.zeros(count, 1, size, size, device=dice.device)
-    for _ in range(depth):
-        noise = convolve(dice.randn(count, 1, size, size), gaussian(size, dice.spread(count, 0.5, 1.4) * scale))
-        noise = noise / noise.std((2, 3), keepdim=True)
-        blobs = ((noise - dice.uniform(count, 1.5, 2.5)) * dice.spread(count, 0.7, 8)).clamp(0, 1)
-        angle, length = dice.uniform(count, -0.55, 0.55), dice.uniform(count, 15, 75) * scale
-        beyond = ((y * angle.cos() + x * angle.sin()).abs() - length / 2).clamp_min(0)
-        line = (1 - torch.hypot(beyond, x * angle.cos() - y * angle.sin())).clamp_min(0)
-        rods = convolve(blobs, torch.fft.rfft2(line)).clamp_min(0)
-        deviation = rods.std((2, 3), keepdim=True) + 1e-3
-        rain += rods / deviation * dice.uniform(count, 0.05, 0.24) / depth**0.3
+    """N1HW heavy rain as most synthetic sets draw it: even rods in `depth` directions, the first the strongest."""
+    wind = dice.uniform(count, -0.36, 0.36) * dice.chance(count, 0.85)
+    rain = _rods(dice, size, wind, scale) * dice.uniform(count, 0.08, 0.26)
+    for _ in range(depth - 1):
+        angle = torch.where(
+            dice.chance(count, 0.5), wind + 0.09 * dice.randn(count, 1, 1, 1), 0.3 * dice.randn(count, 1, 1, 1)
+        )
+        rain += _rods(dice, size, angle, scale) * dice.spread(count, 0.04, 0.2)
     return rain
+
+
+def clear_gaps(dice: Dice, rain: Tensor) -> Tensor:
+    """Lower the rain until the scene shows through in places.
+
+    An even veil cannot be told from a pale scene, so a network that is taught to remove one darkens pictures.
+    """
+    ordered = rain[..., ::3, ::3].flatten(1).sort().values
+    rank = (dice.uniform(len(rain), 0.01, 0.12).flatten(1) * ordered.shape[1]).long()
+    return (rain - ordered.gather(1, rank)[..., None, None]).clamp_min(0)
+
+
+def _rods(dice: Dice, size: int, angle: Tensor, scale: float) -> Tensor:
+    """Blobs smeared along a line, with the contrast raised until the dimmest vanish and the brightest level off.
+
+    Their deviation is 1.
+    """
+    count = len(angle)
+    noise = convolve(dice.randn(count, 1, size, size), gaussian(size, dice.spread(count, 0.5, 1.3) * scale))
+    noise = noise / noise.std((2, 3), keepdim=True)
+    blobs = ((noise - dice.uniform(count, 1.4, 2.5)) * dice.spread(count, 0.7, 8)).clamp(0, 1)
+    y, x = ((axis + size // 2) % size - size // 2 for axis in axes(size, dice.device))
+    beyond = ((y * angle.cos() + x * angle.sin()).abs() - dice.uniform(count, 10, 50) * scale).clamp_min(0)
+    line = (1 - torch.hypot(beyond, x * angle.cos() - y * angle.sin())).clamp_min(0)
+    rods = convolve(blobs, torch.fft.rfft2(line) * gaussian(size, dice.uniform(count, -0.4, 0.6).clamp_min(0) * scale))
+    rods = rods / (rods.std((2, 3), keepdim=True) + 1e-3)
+    floor = rods.mean((2, 3), keepdim=True) * dice.uniform(count, -0.7, 1).clamp_min(0)
+    rods = (rods - floor).clamp_min(0).minimum(dice.spread(count, 1.4, 7))
+    return rods / (rods.std((2, 3), keepdim=True) + 1e-3)
 
 
 def stacked(dice: Dice, layers: Atlas, count: int, size: int, depth: int, scale: float = 1.0) -> Tensor:

@@ -16,6 +16,7 @@ from unrain.inference import Model, apply
 from unrain.nets.unet import UNet
 from unrain.protocol import Pixels
 from unrain.training import checkpoint
+from unrain.training.library import BUNDLED_FOLDER
 from unrain.training.recipe import Recipe, Source, Stage
 
 EXAM_PHOTOS = ("astronaut", "blossom", "dam", "moose", "rocket")
@@ -39,7 +40,7 @@ GENERAL_RAIN = (
 
 
 def bundled(*, exam: bool) -> list[Path]:
-    return [path for path in list_pictures(Path(__file__).parents[2] / "photos") if (path.stem in EXAM_PHOTOS) == exam]
+    return [path for path in list_pictures(BUNDLED_FOLDER) if (path.stem in EXAM_PHOTOS) == exam]
 
 
 def copy_photos(folder: Path, *, exam: bool) -> str:

@@ -14,7 +14,7 @@ from unrain.hub.learning.course import GENERAL_RAIN, bundled, copy_photos
 from unrain.hub.learning.scenes import Mask, Part, with_objects
 from unrain.hub.work import Check, Verdict
 from unrain.inference import Model, apply
-from unrain.metrics import psnr
+from unrain.metrics import PSNR_CAP, psnr
 from unrain.protocol import Pixels
 from unrain.training.recipe import Source
 from unrain.training.samples import simulate
@@ -27,7 +27,6 @@ OBJECT_LOSS = 1.0
 """All in dB."""
 FADING = 2.0
 """The percentage of objects' contrast that may be lost."""
-FRAME_CAP = 60.0
 CAP, OBJECT_CAP = 50.0, 40.0
 """Higher scores count as these, since an error below one level cannot be seen, nor below 2.5 on a thing in the rain."""
 PICTURES, SIDE, SEED = 64, 192, 1
@@ -91,7 +90,7 @@ class Gate:
         later, random = self.sites[site].later, np.random.default_rng(SEED)
         frames, objects, fading = [], [], []
         for shot in later.shots(FRAMES):
-            frames.append(_psnr(_run(model, shot.rainy), shot.target, shot.still, FRAME_CAP))
+            frames.append(_psnr(_run(model, shot.rainy), shot.target, shot.still, PSNR_CAP))
             pasted, where = with_objects(shot, self.photos, random)
             if where.any():
                 result = _run(model, pasted.rainy)
