@@ -70,7 +70,7 @@ def fibres(dice: Dice, scenes: Tensor) -> Tensor:
     """Hair, fur and grass: curved strokes, light over dark, in the colour of what they grow on."""
     count, size = len(scenes), scenes.shape[-1]
     angle, where = dice.randn(count, 1, 1, 1) * 0.7, region(dice, count, size)
-    length, scatter = dice.size(25, 90), dice.uniform(count, 0.15, 0.6)
+    length, scatter = dice.size(12, 90), dice.uniform(count, 0.2, 0.9)
     base = blur(scenes, dice.spread(count, 5, 20)) * dice.uniform(count, 0.6, 1.2, 3) + 0.05
     for gain in (dice.uniform(count, 0.1, 0.6), dice.uniform(count, 1.2, 2.2)):
         lines = strokes(dice, size, length, dice.uniform(count, 0.08, 0.25), angle, scatter, bend=1.6)
@@ -85,17 +85,29 @@ def text(dice: Dice, scenes: Tensor) -> Tensor:
     return _paint(dice, scenes, _pages(dice.device).crops(dice, count, size, dice.size(0.6, 1.5)))
 
 
+def page(dice: Dice, scenes: Tensor) -> Tensor:
+    """A document or a screen: lines of print on a plain ground, upright or on its side."""
+    count, size = len(scenes), scenes.shape[-1]
+    ink = _pages(dice.device, full=True).crops(dice, count, size, dice.size(0.6, 2))
+    ink = dice.sometimes(0.3, lambda _, some: some.mT, ink * dice.uniform(count, 0.8, 2)).clamp_max(1)
+    paper = torch.lerp(blur(scenes, dice.spread(count, 20, 60)), torch.ones_like(scenes), dice.uniform(count, 0.5, 1.4))
+    printed = paper.clamp_max(1) * (1 - ink * dice.uniform(count, 0.5, 1.3).clamp_max(1))
+    return torch.where(dice.chance(count, 0.3), 1 - printed, printed)
+
+
 @functools.cache
-def _pages(device: torch.device) -> Atlas:
+def _pages(device: torch.device, full: bool = False) -> Atlas:
     random = np.random.default_rng(0)
     letters = list(string.ascii_letters + string.digits + "Il1/|!:.,-" * 2 + " " * 14)
     pages = []
     for height in (10, 13, 17, 24, 36):
         page, font = Image.new("L", (512, 512)), ImageFont.load_default(height)
         for top in range(0, 512, height * 3 // 2):
-            if random.random() < 0.5:
-                line = "".join(random.choice(letters, 600 // height))
-                ImageDraw.Draw(page).text((int(random.integers(-100, 300)), top), line, fill=255, font=font)
+            if random.random() < 0.5 or full:
+                line = "".join(random.choice(letters, (2000 if full else 600) // height))
+                ImageDraw.Draw(page).text(
+                    (int(random.integers(-100, 0 if full else 300)), top), line, fill=255, font=font
+                )
         pages.append(np.asarray(page)[..., None])
     return Atlas(pages, device)
 
@@ -106,6 +118,8 @@ def stars(dice: Dice, scenes: Tensor) -> Tensor:
     points = (dice.rand(count, 1, size, size) < dice.spread(count, 5e-4, 0.03)) * dice.rand(count, 1, size, size) ** 5
     sigma = dice.uniform(count, 0.4, 1.1)
     points = blur(points * (0.7 + 0.3 * dice.rand(count, 3, size, size)), sigma) * 8 * sigma.square()
+    glare = dice.spread(count, 1.2, 3.5)
+    points += blur((points - 0.4).clamp_min(0), glare) * glare.square() * dice.uniform(count, -4, 8).clamp_min(0)
     sky = blur(scenes, dice.spread(count, 8, 40)) * dice.uniform(count, 0, 0.3) + points
     return torch.lerp(scenes * 0.25, sky, _somewhere(dice, count, size)).clamp(0, 1)
 

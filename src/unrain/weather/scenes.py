@@ -35,6 +35,7 @@ def scenes(dice: Dice, photos: Atlas, count: int, size: int, scale: float = 1.0)
         (0.04, lookalikes.slats),
         (0.04, lookalikes.fibres),
         (0.03, lookalikes.text),
+        (0.012, lookalikes.page),
         (0.015, lookalikes.stars),
         (0.03, lookalikes.night),
         (0.12, veil),
