@@ -30,10 +30,10 @@ class Rounding(nn.Module):
 
     @torch.no_grad()
     def calibrate(self, values: Tensor) -> None:
-        """Choose the step so that one value in 20,000 is clipped."""
+        """Choose the step so that one value in 20,000 is clipped, unless a finer one was learned before."""
         sizes = values.detach().abs().flatten().float()
         reach = sizes.topk(len(sizes) // 20_000 + 1).values[-1].clamp_min(1e-4)
-        self.log_step.copy_((reach / (255 - self.zero)).log())
+        self.log_step.clamp_(max=(reach / (255 - self.zero)).log())
 
 
 class Conv(nn.Module):
