@@ -70,14 +70,21 @@ def test_a_seam_is_spread_over_the_overlap(blended, length, edge, upright):
     assert step <= 255 / tiling.overlap(blended.info) + 1
 
 
-@pytest.mark.parametrize(("rainiest", "gain"), [(190, 0), (210, 0.49), (230, 1)])
-def test_the_gate_scales_the_whole_picture_by_its_rainiest_quarter(local, gated, rainiest, gain):
+@pytest.mark.parametrize(("rain", "gain"), [(175, 0), (220, 1)])
+def test_a_models_rain_map_opens_and_shuts_the_gate(local, gated, rain, gain):
     picture = noise(400, 42)
-    picture[..., 0] = 175
-    picture[:120, :, 0] = rainiest
+    picture[..., 0] = rain
     ungated = local.residual(picture)
     assert np.abs(ungated).max() > 20
-    assert np.abs(gated.residual(picture) - gain * ungated).max() <= 0.6
+    assert np.array_equal(gated.residual(picture), gain * ungated)
+
+
+@pytest.mark.parametrize(("rainiest", "kept"), [(175, 0), (198, 20), (220, 40)])
+def test_a_light_change_is_scaled_by_the_pictures_rainiest_quarter(rainiest, kept):
+    residual, rain = np.zeros((400, 40, 3), np.int16), np.zeros((100, 10), np.uint8)
+    residual[::100, 0], rain[:30] = -40, rainiest
+    gate.gate(residual, rain)
+    assert set(residual[::100, 0].ravel()) == {-kept}
 
 
 @pytest.mark.parametrize(("change", "kept"), [(2, 2), (60, 3)])

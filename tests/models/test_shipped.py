@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from models import conditions
+from PIL import Image, ImageDraw, ImageFont
 
 import unrain
 from unrain.evaluation import evaluate
@@ -38,6 +39,15 @@ def test_other_weather_improves(derain, kind):
 
 def test_dry_photos_with_grass_stars_and_fur_survive(derain):
     assert np.mean(conditions.untouched(derain, conditions.dry_photos())) > 52
+
+
+@pytest.mark.parametrize("size", [12, 20, 32])
+def test_a_page_of_print_survives(derain, size):
+    page = Image.new("RGB", (448, 448), "white")
+    words = "It will fall till illness kills it, little by little: 1,111 ml in all. " * 2
+    lines = "\n".join(words[line:] for line in range(40))
+    ImageDraw.Draw(page).text((4, 4), lines, "black", ImageFont.load_default(size))
+    assert min(conditions.untouched(derain, [np.asarray(page), 255 - np.asarray(page)])) > 42
 
 
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (128, 128, 128), (200, 30, 30), (20, 90, 220)])

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-SOMEWHERE = (0.75, 0.9)
+SOMEWHERE = (0.7, 0.85)
 """The probability of rain in a picture's rainiest quarter, from which on the residual is used, and used whole.
 
 A quarter, as light rain often shows only against what is dark.
 """
-EVERYWHERE = (0.5, 0.7)
+EVERYWHERE = (0.7, 0.85)
 """Heavy rain shows all over. Up to the first mean probability a change must be light; from the second it is free."""
 LIGHT = 1.5
 """The root mean square of a light change, in levels: about 45 dB."""
