@@ -70,7 +70,7 @@ def test_a_seam_is_spread_over_the_overlap(blended, length, edge, upright):
     assert step <= 255 / tiling.overlap(blended.info) + 1
 
 
-@pytest.mark.parametrize(("rain", "gain"), [(175, 0), (220, 1)])
+@pytest.mark.parametrize(("rain", "gain"), [(225, 0), (250, 1)])
 def test_a_models_rain_map_opens_and_shuts_the_gate(local, gated, rain, gain):
     picture = noise(400, 42)
     picture[..., 0] = rain
@@ -79,10 +79,10 @@ def test_a_models_rain_map_opens_and_shuts_the_gate(local, gated, rain, gain):
     assert np.array_equal(gated.residual(picture), gain * ungated)
 
 
-@pytest.mark.parametrize(("rainiest", "kept"), [(175, 0), (198, 20), (220, 40)])
-def test_a_light_change_is_scaled_by_the_pictures_rainiest_quarter(rainiest, kept):
+@pytest.mark.parametrize(("rainiest", "kept"), [(225, 0), (238, 19), (250, 40)])
+def test_a_light_change_is_scaled_by_the_pictures_rainiest_part(rainiest, kept):
     residual, rain = np.zeros((400, 40, 3), np.int16), np.zeros((100, 10), np.uint8)
-    residual[::100, 0], rain[:30] = -40, rainiest
+    residual[::100, 0], rain[:8] = -40, rainiest
     gate.gate(residual, rain)
     assert set(residual[::100, 0].ravel()) == {-kept}
 

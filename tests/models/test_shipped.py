@@ -44,8 +44,8 @@ def test_dry_photos_with_grass_stars_and_fur_survive(derain):
 @pytest.mark.parametrize("size", [12, 20, 32])
 def test_a_page_of_print_survives(derain, size):
     page = Image.new("RGB", (448, 448), "white")
-    words = "It will fall till illness kills it, little by little: 1,111 ml in all. " * 2
-    lines = "\n".join(words[line:] for line in range(40))
+    words = __doc__.split() + conditions.__doc__.split()
+    lines = "\n".join(map(" ".join, np.random.default_rng(0).choice(words, (40, 20))))
     ImageDraw.Draw(page).text((4, 4), lines, "black", ImageFont.load_default(size))
     assert min(conditions.untouched(derain, [np.asarray(page), 255 - np.asarray(page)])) > 42
 

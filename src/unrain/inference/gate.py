@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-SOMEWHERE = (0.7, 0.85)
-"""The probability of rain in a picture's rainiest quarter, from which on the residual is used, and used whole.
+SOMEWHERE = (0.9, 0.97)
+"""The probability of rain in a picture's rainiest twentieth, from which on the residual is used, and used whole.
 
-A quarter, as light rain often shows only against what is dark.
+So little, as light rain often shows only against what is dark.
 """
 EVERYWHERE = (0.7, 0.85)
 """Heavy rain shows all over. Up to the first mean probability a change must be light; from the second it is free."""
@@ -19,7 +19,7 @@ LIGHT = 1.5
 
 def gate(residual: NDArray[np.int16], rain: NDArray[np.uint8]) -> None:
     """Scale `residual` in place by how surely the graph's `rain` map says that it rains."""
-    gain = float(np.interp(np.quantile(rain, 0.75) / 255, SOMEWHERE, (0, 1)))
+    gain = float(np.interp(np.quantile(rain, 0.95) / 255, SOMEWHERE, (0, 1)))
     doubt = float(np.interp(rain.mean() / 255, EVERYWHERE, (1, 0)))
     if gain and doubt:
         size = cv2.norm(residual) / math.sqrt(residual.size)
