@@ -25,7 +25,8 @@ def residue_picture(picture: Tensor) -> Tensor:
 
     Y enters R, G and B alike and Cb and Cr stay, so the round trip comes down to adding the change in Y.
     """
-    return picture + (residue_channel(picture) - luma(picture))
+    brightness = luma(picture)
+    return picture + (residue_channel(picture) - brightness)
 
 
 def under_grey_light(picture: Tensor) -> Tensor:

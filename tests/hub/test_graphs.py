@@ -1,0 +1,13 @@
+"""The hub refuses a model whose graph is not its parent's, so a released network's code must keep its graph."""
+
+import pytest
+
+from unrain.hub.learning import gate
+from unrain.inference import modelfile
+from unrain.training.export import export
+
+
+@pytest.mark.parametrize("name", modelfile.shipped())
+def test_a_shipped_checkpoint_still_exports_the_graph_of_its_file(name, tmp_path):
+    export(name, tmp_path / "again.onnx")
+    assert gate._structure(tmp_path / "again.onnx") == gate._structure(modelfile.resolve(name))
