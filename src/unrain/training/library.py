@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -86,8 +87,8 @@ class Library:
 
     def _pictures(self, folder: Path, pattern: str, part: Part) -> list[Path]:
         """A picture is set aside or not by its place in its own folder, whichever folder or pattern leads to it."""
-        paths = datasets.list_pictures(folder)
-        folders = [[path for path in paths if path.parent == parent] for parent in sorted({p.parent for p in paths})]
+        paths = sorted(datasets.list_pictures(folder), key=lambda path: path.parent)
+        folders = [list(siblings) for _, siblings in groupby(paths, lambda path: path.parent)]
         return [path for siblings in folders for path in self._split(siblings, part) if path.match(pattern)]
 
     def _split(self, items: Sequence[T], part: Part) -> Sequence[T]:
