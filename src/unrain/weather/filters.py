@@ -59,6 +59,11 @@ def look_up(pictures: Tensor, y: Tensor, x: Tensor, mode: str = "bilinear") -> T
     return functional.grid_sample(pictures, grid, mode, padding_mode="reflection", align_corners=True)
 
 
+def rotated(y: Tensor, x: Tensor, angle: Tensor) -> tuple[Tensor, Tensor]:
+    """Positions along and across a direction that is `angle` from the vertical."""
+    return y * angle.cos() + x * angle.sin(), x * angle.cos() - y * angle.sin()
+
+
 def turn(pictures: Tensor, angle: Tensor) -> Tensor:
     """Rotate about the centre."""
     middle = (pictures.shape[-1] - 1) / 2
@@ -72,8 +77,7 @@ def tilt(dice: Dice, pictures: Tensor) -> Tensor:
     y, x = (axis / size - 0.5 for axis in axes(size, pictures.device))
     distance = 1 + y * dice.uniform(count, -0.6, 0.6) + x * dice.uniform(count, -0.6, 0.6)
     y, x = y / distance * dice.spread(count, 0.5, 1), x / distance * dice.spread(count, 0.8, 1.2)
-    angle = dice.uniform(count, -math.pi, math.pi)
-    y, x = y * angle.cos() + x * angle.sin(), x * angle.cos() - y * angle.sin()
+    y, x = rotated(y, x, dice.uniform(count, -math.pi, math.pi))
     return look_up(pictures, (y + 0.5) * size, (x + 0.5) * size, "bicubic").clamp(0, 1)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from unrain.colour import luma
 from unrain.weather.atlas import Atlas
 from unrain.weather.dice import Dice
-from unrain.weather.filters import axes, blur, clouds, defocus, region
+from unrain.weather.filters import axes, blur, clouds, defocus, region, rotated
 from unrain.weather.strokes import strokes, widen
 
 
@@ -31,8 +31,7 @@ def flat(dice: Dice, scenes: Tensor) -> Tensor:
 def _across(dice: Dice, size: int, angle: Tensor) -> Tensor:
     """Each pixel's distance across a family of lines that converge and sag a little."""
     count = len(angle)
-    y, x = axes(size, dice.device)
-    along, across = y * angle.cos() + x * angle.sin(), x * angle.cos() - y * angle.sin()
+    along, across = rotated(*axes(size, dice.device), angle)
     sag = along.square() * dice.uniform(count, -2e-4, 2e-4)
     return across * (1 + along * dice.uniform(count, -1e-3, 1e-3)) + sag + dice.uniform(count, 0, 120)
 

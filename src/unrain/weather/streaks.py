@@ -6,7 +6,7 @@ from torch import Tensor
 from unrain.colour import luma
 from unrain.weather.atlas import Atlas
 from unrain.weather.dice import Dice
-from unrain.weather.filters import axes, blur, clouds, convolve, frequencies, gaussian, region, turn
+from unrain.weather.filters import axes, blur, clouds, convolve, frequencies, gaussian, region, rotated, turn
 from unrain.weather.strokes import strokes, widen
 
 
@@ -79,8 +79,9 @@ def _rods(dice: Dice, size: int, angle: Tensor, scale: float) -> Tensor:
     noise = noise / noise.std((2, 3), keepdim=True)
     blobs = ((noise - dice.uniform(count, 1.4, 2.5)) * dice.spread(count, 0.7, 8)).clamp(0, 1)
     y, x = ((axis + size // 2) % size - size // 2 for axis in axes(size, dice.device))
-    beyond = ((y * angle.cos() + x * angle.sin()).abs() - dice.uniform(count, 10, 50) * scale).clamp_min(0)
-    line = (1 - torch.hypot(beyond, x * angle.cos() - y * angle.sin())).clamp_min(0)
+    along, across = rotated(y, x, angle)
+    beyond = (along.abs() - dice.uniform(count, 10, 50) * scale).clamp_min(0)
+    line = (1 - torch.hypot(beyond, across)).clamp_min(0)
     rods = convolve(blobs, torch.fft.rfft2(line) * gaussian(size, dice.uniform(count, -0.4, 0.6).clamp_min(0) * scale))
     rods = rods / (rods.std((2, 3), keepdim=True) + 1e-3)
     floor = rods.mean((2, 3), keepdim=True) * dice.uniform(count, -0.7, 1).clamp_min(0)
