@@ -8,6 +8,7 @@ import torch
 from video import footage
 
 import unrain
+from unrain import nets
 from unrain.bench.video_clips import rained_on, write_clip
 from unrain.datasets import find_pairs, read_rgb
 from unrain.errors import UsageError
@@ -17,6 +18,7 @@ from unrain.nets.video import WEIGHT_GAIN
 from unrain.training import checkpoint
 from unrain.training.clips import ClipMaker, _behind_glass
 from unrain.training.export import export
+from unrain.training.growth import inherit
 from unrain.training.image_cache import BUNDLED, BUNDLED_FOLDER, ImageCache
 from unrain.training.lifting import lift
 from unrain.training.loop import train
@@ -105,3 +107,15 @@ def test_dry_footage_comes_from_a_folder_of_videos(tmp_path):
     source = Source("dry", folders=(str(tmp_path),), augment=False)
     seen, target = ClipMaker(ImageCache(0), TINY, (BUNDLED,)).make(BatchRng(0), source, "all", 5)
     assert np.shape(seen) == (5, 72, 48) and np.array_equal(seen, target)
+
+
+@pytest.mark.parametrize("preset", ["video.tiny", "unet.tiny"])
+def test_a_wider_network_starts_as_the_same_function(preset):
+    small, wide = nets.create(preset), nets.create(preset, widths=(24, 32))
+    inherit(wide, small)
+    inputs = torch.randint(256, (2, 14, 32, 32), dtype=torch.uint8) if small.lookahead else torch.rand(2, 3, 32, 32)
+    assert torch.allclose(wide(inputs), small(inputs), atol=1e-5)
+    with pytest.raises(UsageError, match="narrow"):
+        inherit(small, wide)
+    with pytest.raises(UsageError, match="take away"):
+        inherit(small, nets.create(preset, after=(1,)))

@@ -14,6 +14,7 @@ from unrain.errors import UsageError
 from unrain.nets.video import VideoNet
 from unrain.training import checkpoint
 from unrain.training.config import differences
+from unrain.training.growth import inherit
 from unrain.training.optimiser import optimisers
 from unrain.training.recipe import Recipe
 
@@ -37,8 +38,7 @@ class State:
         self.options: dict[str, Any] = saved.get("options", (parent.options if parent else {}) | recipe.options)
         self.net = nets.create(self.preset, **self.options)
         if parent:
-            # An option such as `guided` adds a layer, which starts untrained.
-            self.net.load_state_dict(self.net.state_dict() | parent.net.state_dict())
+            inherit(self.net, parent.net)
         self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.net).requires_grad_(False).eval()
         self.optimisers = optimisers(self.net, recipe, precision)

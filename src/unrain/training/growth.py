@@ -1,0 +1,34 @@
+"""Starting a network from a smaller one, as in Net2Net (Chen et al., 2016)."""
+
+import torch
+from torch import Tensor, nn
+
+from unrain.errors import UsageError
+
+
+@torch.no_grad()
+def inherit(net: nn.Module, parent: nn.Module) -> None:
+    """Give `net` the weights of `parent`. It may have more layers and more channels, which start untrained.
+
+    Inherited channels take nothing from new ones, so a network that is only wider starts as the same function.
+    """
+    own, given = net.state_dict(), parent.state_dict()
+    if lost := given.keys() - own.keys():
+        raise UsageError(f"recipe: `options` can add layers to `start`, but they take away {min(lost)}")
+    grown = any(own[name].shape != value.shape for name, value in given.items())
+    for name, value in given.items():
+        if grown and name.endswith("log_step"):  # New channels need their own int8 range.
+            continue
+        new, old = (_by_position(name, each) for each in (own[name], value))
+        if any(more < fewer for more, fewer in zip(new.shape, old.shape, strict=True)):
+            raise UsageError(f"recipe: `options` can widen `start`, but they narrow {name}")
+        corner = tuple(map(slice, old.shape))
+        new[corner[:2]] = 0
+        new[corner] = old
+
+
+def _by_position(name: str, values: Tensor) -> Tensor:
+    """A view whose first two axes are position and output channel. A U-Net's `up` layers fill four positions."""
+    if not values.ndim:
+        return values[None]
+    return values.unflatten(0, (4 if name.split(".")[-2:-1] == ["up"] else 1, -1))
