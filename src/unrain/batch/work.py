@@ -19,6 +19,7 @@ from unrain.media import pictures
 from unrain.media.metadata import Metadata
 from unrain.media.pictures import Format, Picture
 from unrain.media.video import Pipe
+from unrain.resources import usable_cores
 
 Progress = Callable[[float], None] | None
 """Is told how far a video is, from 0 to 1."""
@@ -99,6 +100,9 @@ class Worker:
 
     def _video(self, job: Job, source: Path | Pipe, outputs: Outputs, progress: Progress) -> Outcome:
         model, options, span = self.models.get(video=True).model, self.settings.options, self.settings.span
+        if options.temporal and not model.video.info.guided:
+            # So small a network leaves the codecs most of the work. A thread on their core would only wait for them.
+            model = self.models.get(video=True, threads=max(usable_cores() - 1, 1)).model
         with outputs.video(job.output) as staged:
             try:
                 report = streams.derain_file(

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from unrain.inference import Model, apply
 from unrain.inference.controls import Region, Verdict
+from unrain.inference.graph_file import GraphFile
 from unrain.inference.rain_gate import rain_probability
 from unrain.media.video.yuv import Planes, YuvFrame
 from unrain.streams.fields import Field, fields_of, resized, woven
@@ -23,7 +24,7 @@ from unrain.streams.queues import ahead
 from unrain.streams.rain import rain_of
 from unrain.temporal.flow import FlowEstimator, Plane
 from unrain.temporal.history import LOOKAHEAD, NEUTRAL, Aligned, History, answer_planes
-from unrain.temporal.shots import Shot
+from unrain.temporal.shots import Shot, Yuv
 
 VERDICT_RATE = 0.15
 """The weight of a new frame in the moving average (EMA) of the probability of rain, which keeps it from blinking."""
@@ -52,12 +53,26 @@ class Restored:
     verdict: Verdict
 
 
+class _Photos(NamedTuple):
+    """What a model's photo network made of a frame's fields."""
+
+    model: Network
+    results: list[Planes]
+    sureness: float
+    """Its highest probability of rain, or 0 if every field is judged dry."""
+
+    @property
+    def rains(self) -> bool:
+        return self.sureness > 0
+
+
 class _Waiting:
     """A frame that is not finished."""
 
     def __init__(self, frame: YuvFrame) -> None:
         self.frame, self.fields = frame, fields_of(frame)
         self.sizes = [each.padded_size for each in self.fields]
+        self.photos: _Photos | None = None
         self._shots: list[Shot] = []
 
     def shots(self, thorough: bool) -> list[Shot]:
@@ -137,10 +152,15 @@ class VideoRestorer:
     def _lookahead(self) -> int:
         return min(self._options.lookahead, LOOKAHEAD) if self._temporal else 0
 
+    @property
+    def _video(self) -> GraphFile:
+        assert isinstance(self.model, Model)
+        return self.model.video
+
     @cached_property
     def _thorough(self) -> bool:
         """A guided network's frames take so long that finer flow hardly adds to it. It holds through `set_model`."""
-        return isinstance(self.model, Model) and self.model.video.info.guided
+        return self._video.info.guided
 
     def _prepared(self, frames: Iterator[YuvFrame]) -> Iterator[_Waiting]:
         """The frames, with what `History.align` will ask of their shots worked out."""
@@ -173,8 +193,11 @@ class VideoRestorer:
         """Restore the oldest frame that waits."""
         options, now = self._options, self._waiting.popleft()
         frame = now.frame
-        results, verdict = self._with_time(now) if self._temporal else self._alone(now.fields)
-        levels = woven(frame, now.fields, results) if verdict == "rain" or options.force else frame.levels
+        if self._temporal:
+            results, rains = self._with_time(now)
+        else:
+            results, rains = self._alone(now).results, self._alone(now).rains
+        levels = woven(frame, now.fields, results) if rains or options.force else frame.levels
         rain = (
             0.0
             if levels is frame.levels
@@ -184,71 +207,76 @@ class VideoRestorer:
             levels = defogged(frame.changed(levels), self._averages)
         if options.region:
             levels = _confined(levels, frame.levels, options.region)
-        return Restored(
-            frame, frame if levels is frame.levels else frame.changed(levels, options.strength), rain, verdict
-        )
+        changed = frame if levels is frame.levels else frame.changed(levels, options.strength)
+        return Restored(frame, changed, rain, "rain" if rains else "dry")
 
-    def _alone(self, fields: list[Field]) -> tuple[list[Planes], Verdict]:
-        """Each field as a photo."""
-        if isinstance(self.model, Model):
-            found = [self.model.find(each.rgb, self._options.region) for each in fields]
-            residuals, rains = [each.residual for each in found], any(each.verdict == "rain" for each in found)
-        else:
-            residuals = [self.model.residual(each.rgb) for each in fields]
-            rains = any(residual.any() for residual in residuals)
-        return list(map(Field.moved_by, fields, residuals)), "rain" if rains else "dry"
+    def _alone(self, now: _Waiting) -> _Photos:
+        """Each field as a photo. The network runs once for a frame, however often this is asked."""
+        if now.photos is None or now.photos.model is not self.model:
+            if isinstance(self.model, Model):
+                found = [self.model.find(each.rgb, self._options.region) for each in now.fields]
+                residuals = [each.residual for each in found]
+                sureness = max(each.probability * (each.verdict == "rain") for each in found)
+            else:
+                residuals = [self.model.residual(each.rgb) for each in now.fields]
+                sureness = float(any(residual.any() for residual in residuals))
+            now.photos = _Photos(self.model, list(map(Field.moved_by, now.fields, residuals)), sureness)
+        return now.photos
 
-    def _with_time(self, now: _Waiting) -> tuple[list[Planes], Verdict]:
-        """Each field by the video network."""
-        assert isinstance(self.model, Model)
-        info = self.model.video.info
-        later, first = list(self._waiting)[: info.lookahead], not self._histories[0].state
-        answers, probability, of_photo = self._ask(self._histories, now, later)
-        if not first:
+    def _with_time(self, now: _Waiting) -> tuple[list[Planes], bool]:
+        """Each field by the video network, and whether it rains."""
+        info = self._video.info
+        later = list(self._waiting)[: info.lookahead]
+        if self._histories[0].state:
+            answers, probability = self._ask(self._histories, now, later)
             rains = self._average("rain", probability) >= info.threshold
         else:
-            # With no past the video network finds few streaks, and cannot tell whether it rains.
-            bases, verdict = self._alone(now.fields)
-            rains = self._probability_next(now, later) >= info.threshold if later else verdict == "rain"
-            if not info.guided:
-                answers = [
-                    (view._replace(base=own.padded(base)), [np.zeros_like(streaks), *weights])
-                    for (view, (streaks, *weights)), own, base in zip(answers, now.fields, bases, strict=True)
-                ]
-        if info.guided and self._average("photo", of_photo) >= SURE and not rains:
-            # Nothing falls, but the photo network is sure of something, such as drops on glass. Its result stands.
-            for history, (view, _) in zip(self._histories, answers, strict=True):
-                history.advance(view, None)
-            return [own.unpadded(view.base) for own, (view, _) in zip(now.fields, answers, strict=True)], "rain"
+            answers, rains = self._ask_first(now, later)
+        # Where nothing falls, the photo network may still be sure of something, such as drops on glass.
+        overruled = info.guided and self._average("photo", self._alone(now).sureness) >= SURE and not rains
         # An answer that is not used is not remembered either, or a false alarm would become its own evidence.
+        used = (rains or self._options.force) and not overruled
         results = [
-            own.unpadded(history.advance(view, answer if rains or self._options.force else None))
+            own.unpadded(history.advance(view, answer if used else None))
             for history, own, (view, answer) in zip(self._histories, now.fields, answers, strict=True)
         ]
-        return results, "rain" if rains else "dry"
+        return (self._alone(now).results, True) if overruled else (results, rains)
 
-    def _ask(
-        self, histories: list[History], now: _Waiting, later: list[_Waiting]
-    ) -> tuple[list[_Answer], float, float]:
-        """The video network's answer for each field, its probability of rain, and that of its photo network if any."""
-        assert isinstance(self.model, Model)
-        network, shots = self.model.video, (each.shots(self._thorough) for each in (now, *later))
-        answers, probabilities, of_photo = [], [], 0.0
-        for history, own, shot, *following in zip(histories, now.fields, *shots, strict=True):
-            base = None
-            if network.info.guided:
-                photo = self.model.find(own.rgb, self._options.region)
-                base = own.padded(own.moved_by(photo.residual))
-                of_photo = max(of_photo, photo.probability * (photo.verdict == "rain"))
+    def _ask(self, histories: list[History], now: _Waiting, later: list[_Waiting]) -> tuple[list[_Answer], float]:
+        """The video network's answer for each field, and its probability of rain."""
+        network, shots = self._video, (each.shots(self._thorough) for each in (now, *later))
+        bases = self._bases(now) if network.info.guided else [None] * len(histories)
+        answers, probabilities = [], []
+        for history, base, shot, *following in zip(histories, bases, *shots, strict=True):
             view = history.align(shot, following, base)
             # The graph spreads one neutral row of cells over the frame, which costs next to nothing.
             extra = np.full_like(view.now[:4], NEUTRAL) if view.extra is None else view.extra
             streaks, weights, rain = network.run({"now": view.now, "extra": extra}, ["streaks", "weights", "rain"])
             answers.append((view, answer_planes(streaks, weights)))
             # The map of a frame seen at half size is enlarged, so that the verdict's window covers as many pixels.
-            zoom = own.padded_size[0] // len(view.now)
+            zoom = len(shot.planes[0]) // len(view.now)
             probabilities.append(rain_probability(rain.repeat(zoom, 0).repeat(zoom, 1), self._options.region))
-        return answers, fmean(probabilities), of_photo
+        return answers, fmean(probabilities)
+
+    def _ask_first(self, now: _Waiting, later: list[_Waiting]) -> tuple[list[_Answer], bool]:
+        """The answers for a video's first frame, and whether it rains.
+
+        With no past the video network finds few streaks, so the photo network's stand in. The verdict is the next
+        frame's, or with no look-ahead the photo network's.
+        """
+        answers, _ = self._ask(self._histories, now, later)
+        if not self._video.info.guided:
+            answers = [
+                (view._replace(base=base), [np.zeros_like(streaks), *weights])
+                for (view, (streaks, *weights)), base in zip(answers, self._bases(now), strict=True)
+            ]
+        if not later:
+            return answers, self._alone(now).rains
+        return answers, self._probability_next(now, later) >= self._video.info.threshold
+
+    def _bases(self, now: _Waiting) -> list[Yuv]:
+        """The photo network's results, as `History` takes them."""
+        return list(map(Field.padded, now.fields, self._alone(now).results))
 
     def _probability_next(self, now: _Waiting, later: list[_Waiting]) -> float:
         """The probability of rain in the next frame, were this one left as it is."""

@@ -50,13 +50,20 @@ def chained(first: Flow, second: Flow) -> Flow:
     return np.asarray(first + warp(second, first), np.float32)
 
 
-def warp(picture: NDArray[Any], flow: Flow, sharp: bool = False) -> NDArray[Any]:
-    """The other frame of `flow`, of any size, aligned to its first. One or four channels are fastest.
+class Warp:
+    """Aligns the other frame of `flow` to its first, for pictures of one height and width."""
 
-    `sharp` is bicubic, which takes three times as long.
-    """
-    size = picture.shape[1::-1]
-    # OpenCV enlarges two planes three times as fast as one picture of two channels.
-    across, down = (cv2.resize(flow[..., axis] * (size[axis] / flow.shape[1 - axis]), size) for axis in (0, 1))
-    mode = (cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR) | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(picture, across, down, mode, borderMode=cv2.BORDER_REPLICATE)
+    def __init__(self, flow: Flow, height: int, width: int) -> None:
+        size = width, height
+        # OpenCV enlarges two planes three times as fast as one picture of two channels.
+        self._shifts = [cv2.resize(flow[..., axis] * (size[axis] / flow.shape[1 - axis]), size) for axis in (0, 1)]
+
+    def __call__(self, picture: NDArray[Any], sharp: bool = False) -> NDArray[Any]:
+        """One or four channels are fastest. `sharp` is bicubic, which takes three times as long."""
+        mode = (cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR) | cv2.WARP_RELATIVE_MAP
+        return cv2.remap(picture, self._shifts[0], self._shifts[1], mode, borderMode=cv2.BORDER_REPLICATE)
+
+
+def warp(picture: NDArray[Any], flow: Flow, sharp: bool = False) -> NDArray[Any]:
+    """`Warp` for one picture of any size."""
+    return Warp(flow, *picture.shape[:2])(picture, sharp)
