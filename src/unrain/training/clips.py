@@ -14,18 +14,16 @@ from unrain.temporal.still_scene import median
 from unrain.training.image_cache import Content, ImageCache, Part, locate
 from unrain.training.lifting import read_clips
 from unrain.training.recipe import Recipe, Source
-from unrain.training.samples import SHOWERS
+from unrain.training.samples import GLASS, SHOWERS
 from unrain.weather import air, streaks
 from unrain.weather.clips import rain
 from unrain.weather.clips.codec import I420, through_h264, to_i420
 from unrain.weather.clips.draws import Floats, Rgb, pick, spread
 from unrain.weather.clips.scenes import scene
 from unrain.weather.clips.things import add_things
-from unrain.weather.drops import beads, drops
 from unrain.weather.image_bank import ImageBank
 from unrain.weather.rng import BatchRng
 
-GLASS = {"drops": drops, "beads": beads}
 SPLASHES = 0.3
 """The share of simulated showers that also splash on the ground."""
 CANDIDATES = 3

@@ -107,8 +107,9 @@ class _Run:
             else RolloutSampler(images, recipe, lambda: self.state.average, self.precision)
         )
         self._pool: tuple[object, Tensor] | None = None
-        if recipe.workers and self.state.net.lookahead is None:
-            raise UsageError("recipe: `workers` is for video networks; photos are simulated on the training device")
+        for key in ("workers", "background_bias"):
+            if getattr(recipe, key) and self.state.net.lookahead is None:
+                raise UsageError(f"recipe: `{key}` is for video networks")
         seed = [recipe.seed, self.accelerator.process_index, self.state.step]
         self._replay = ReplayBuffer(recipe, lambda: self.state.average, seed, self.device) if recipe.workers else None
 

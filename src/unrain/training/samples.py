@@ -9,7 +9,7 @@ from torch import Tensor
 from unrain.colour import luma
 from unrain.training.image_cache import BUNDLED, ImageCache, Part, Picture
 from unrain.training.recipe import Source, Variety
-from unrain.weather import air, camera, showers, streaks
+from unrain.weather import air, camera, lookalikes, showers, streaks
 from unrain.weather.drops import beads, drops
 from unrain.weather.filters import axes, blur, clouds, look_up, region, turn
 from unrain.weather.rng import BatchRng
@@ -18,6 +18,7 @@ from unrain.weather.scenes import recolour, scenes, shallow_focus
 GROUPS = 32
 """A pool is made in about this many groups. Sizes, such as the length of streaks, are drawn once a group."""
 SHOWERS = {"near": showers.near, "dense": showers.dense, "splashy": showers.splashy}
+GLASS = {"drops": drops, "beads": beads}
 
 
 class Sampler:
@@ -97,6 +98,8 @@ class Sampler:
         cuts = [photos.crops(rng, plain, self.size, scale)] if plain else []
         cuts += [scenes(rng, photos, count - plain, self.size, scale)] if plain < count else []
         clean = torch.cat(cuts)
+        if source.kind == "dry":
+            clean = rng.sometimes(self.variety.starry, lookalikes.stars, clean)
         if source.kind == "beads":  # With the pane in focus, the scene mostly is not.
             return rng.sometimes(0.7, lambda rng, some: blur(some, rng.spread(len(some), 0.8, 7)), clean)
         return rng.sometimes(self.variety.shallow * source.camera, shallow_focus, clean)
@@ -123,10 +126,8 @@ class Sampler:
                 pairs = self.images.bank("pairs", source.folders, part, source.side).crops(rng, count, size, scale)
                 rain = pairs[:, :3] - pairs[:, 3:]
                 return (clean + (_vary_layer(rng, rain) if source.augment else rain)).clamp(0, 1)
-            case "drops":
-                return drops(rng, clean, scale)
-            case "beads":
-                return beads(rng, clean, scale)
+            case "drops" | "beads":
+                return GLASS[source.kind](rng, clean, scale)
             case "snow":
                 return air.snow(rng, clean, scale)
             case "fog":
