@@ -18,8 +18,8 @@ from unrain.nets.video import WEIGHT_GAIN
 from unrain.training import checkpoint
 from unrain.training.clips import ClipMaker, _behind_glass
 from unrain.training.export import export
-from unrain.training.growth import inherit
 from unrain.training.image_cache import BUNDLED, BUNDLED_FOLDER, ImageCache
+from unrain.training.inheritance import inherit
 from unrain.training.lifting import lift
 from unrain.training.loop import train
 from unrain.training.recipe import Recipe, Source, Stage

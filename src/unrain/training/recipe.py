@@ -169,6 +169,8 @@ class Recipe:
     """The largest gradient norm."""
     average: float = 0.999
     """Decay of the weights' exponential moving average (EMA), which is what is validated and saved."""
+    keep: float = 0.0
+    """The share of `start`'s weights in the result. Such a mean often beats both ends (Wortsman et al., 2022)."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     compile: bool = False
     seed: int = 0
@@ -197,6 +199,10 @@ class Recipe:
             (min(self.lookaheads, default=-1) >= 0, "`lookaheads` needs one or more counts of frames"),
             (self.crop >= 16, "`crop` must be at least 16"),
             (0 <= self.holdout <= 0.5, "`holdout` must be from 0 to 0.5"),
+            (
+                0 <= self.keep < 1 and (self.start or not self.keep),
+                "`keep` needs `start`, and must be below 1",
+            ),
             (len(self.betas) == 2, "`betas` must be two numbers"),
             (min(self.seed, self.workers) >= 0, "`seed` and `workers` must not be negative"),
         ):

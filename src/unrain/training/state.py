@@ -14,7 +14,7 @@ from unrain.errors import UsageError
 from unrain.nets.video import VideoNet
 from unrain.training import checkpoint
 from unrain.training.config import differences
-from unrain.training.growth import inherit
+from unrain.training.inheritance import inherit, move_towards
 from unrain.training.optimiser import optimisers
 from unrain.training.recipe import Recipe
 
@@ -63,6 +63,8 @@ class State:
 
     def result(self, scores: dict[str, float]) -> checkpoint.Checkpoint:
         net = copy.deepcopy(self.average)
+        if self.recipe["keep"]:
+            move_towards(net, checkpoint.load(self.recipe["start"]).net, self.recipe["keep"])
         if isinstance(net, VideoNet):
             net.favour_background(self.recipe["background_bias"])
         return checkpoint.Checkpoint(net, self.preset, self.options, self.recipe, scores)

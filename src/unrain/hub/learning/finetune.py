@@ -14,6 +14,7 @@ from unrain.inference import Model, open_model
 from unrain.inference.modelfile import video_file
 from unrain.training import checkpoint
 from unrain.training.export import export
+from unrain.training.inheritance import move_towards
 from unrain.training.loop import train
 from unrain.training.recipe import Recipe, Source, Stage
 
@@ -141,7 +142,9 @@ def _best_blend(start: Path, trained: Path, gate: Gate, folder: Path) -> tuple[P
     tried = []
     for blend in BLENDS:
         path = folder / f"candidate-{round(blend * 100)}.onnx"
-        _blend(start, trained, blend, path.with_suffix(".safetensors"))
+        candidate = checkpoint.load(trained)
+        move_towards(candidate.net, checkpoint.load(start).net, 1 - blend)
+        checkpoint.save(path.with_suffix(".safetensors"), candidate)
         export(path.with_suffix(".safetensors"), path)
         verdict = gate.judge(open_model(path, device="cpu", threads=torch.get_num_threads()))
         if verdict.passed:
@@ -150,12 +153,3 @@ def _best_blend(start: Path, trained: Path, gate: Gate, folder: Path) -> tuple[P
         if any(check.limit > 0 and not check.passed for check in verdict.checks):  # blending cannot add a gain
             break
     return tried[0]
-
-
-@torch.no_grad()
-def _blend(start: Path, trained: Path, share: float, target: Path) -> None:
-    old, new = checkpoint.load(start).net.state_dict(), checkpoint.load(trained)
-    for name, weight in new.net.state_dict().items():
-        if weight.is_floating_point():
-            weight.lerp_(old[name], 1 - share)
-    checkpoint.save(target, new)

@@ -1,4 +1,4 @@
-"""Starting a network from a smaller one, as in Net2Net (Chen et al., 2016)."""
+"""What a network takes from the one that it starts from."""
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,8 @@ from unrain.errors import UsageError
 def inherit(net: nn.Module, parent: nn.Module) -> None:
     """Give `net` the weights of `parent`. It may have more layers and more channels, which start untrained.
 
-    Inherited channels take nothing from new ones, so a network that is only wider starts as the same function.
+    Inherited channels take nothing from new ones, so a network that is only wider starts as the same function, as in
+    Net2Net (Chen et al., 2016).
     """
     own, given = net.state_dict(), parent.state_dict()
     if lost := given.keys() - own.keys():
@@ -25,6 +26,15 @@ def inherit(net: nn.Module, parent: nn.Module) -> None:
         corner = tuple(map(slice, old.shape))
         new[corner[:2]] = 0
         new[corner] = old
+
+
+@torch.no_grad()
+def move_towards(net: nn.Module, parent: nn.Module, share: float) -> None:
+    """Move the weights `share` of the way back to those of `parent`. Layers that have grown since stay."""
+    own = net.state_dict()
+    for name, value in parent.state_dict().items():
+        if value.is_floating_point() and value.shape == own[name].shape:
+            own[name].lerp_(value.to(own[name].device), share)
 
 
 def _by_position(name: str, values: Tensor) -> Tensor:
