@@ -70,6 +70,20 @@ def test_the_background_bias_is_added_once_however_often_a_run_is_repeated(tmp_p
     assert np.array_equal(favoured, again)
 
 
+def test_a_run_can_keep_a_share_of_its_start(tmp_path):
+    def weights(path):
+        return checkpoint.load(path).net.streaks.weight.detach()
+
+    short = dataclasses.replace(TINY, steps=3, pool=1, stages=(Stage(),))
+    start = train(short, tmp_path / "start", quiet=True)
+    going_on = dataclasses.replace(short, net="", start=str(start))
+    end, between = (
+        weights(train(dataclasses.replace(going_on, keep=keep), tmp_path / str(keep), quiet=True)) for keep in (0, 0.25)
+    )
+    assert (end - weights(start)).abs().max() > 2e-3
+    assert torch.allclose(between, end.lerp(weights(start), 0.25), atol=2e-4)
+
+
 def test_drops_on_glass_stay_where_they_are():
     clip = np.stack([DRY[0][:96, :96].astype(np.float32)] * 2)
     first, second = _behind_glass(BatchRng(0), Source("drops"), clip)

@@ -91,8 +91,6 @@ class Variety:
     """Samples with an editor's colour cast and contrast."""
     partial: float = 0.0
     """Samples with their weather in only one part. It is multiplied by the source's `camera` too."""
-    starry: float = 0.0
-    """Dry samples that show a night sky, whose stars must not pass for snow."""
 
     def __post_init__(self) -> None:
         if not all(0 <= share <= 1 for share in vars(self).values()):

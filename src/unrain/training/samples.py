@@ -9,7 +9,7 @@ from torch import Tensor
 from unrain.colour import luma
 from unrain.training.image_cache import BUNDLED, ImageCache, Part, Picture
 from unrain.training.recipe import Source, Variety
-from unrain.weather import air, camera, lookalikes, showers, streaks
+from unrain.weather import air, camera, showers, streaks
 from unrain.weather.drops import beads, drops
 from unrain.weather.filters import axes, blur, clouds, look_up, region, turn
 from unrain.weather.rng import BatchRng
@@ -98,8 +98,6 @@ class Sampler:
         cuts = [photos.crops(rng, plain, self.size, scale)] if plain else []
         cuts += [scenes(rng, photos, count - plain, self.size, scale)] if plain < count else []
         clean = torch.cat(cuts)
-        if source.kind == "dry":
-            clean = rng.sometimes(self.variety.starry, lookalikes.stars, clean)
         if source.kind == "beads":  # With the pane in focus, the scene mostly is not.
             return rng.sometimes(0.7, lambda rng, some: blur(some, rng.spread(len(some), 0.8, 7)), clean)
         return rng.sometimes(self.variety.shallow * source.camera, shallow_focus, clean)

@@ -115,9 +115,9 @@ def stars(rng: BatchRng, scenes: Tensor) -> Tensor:
     """Points of light, most of them faint, in a dark sky above a dark scene."""
     count, size = len(scenes), scenes.shape[-1]
     points = (rng.rand(count, 1, size, size) < rng.spread(count, 5e-4, 0.03)) * rng.rand(count, 1, size, size) ** 5
-    sigma, colours = rng.spread(count, 0.4, 1.4), 1 - rng.uniform(count, 0, 0.6) * rng.rand(count, 3, size, size)
-    points = blur(points * colours, sigma) * 8 * sigma.square()
-    glare = rng.spread(count, 1.2, 5)
+    sigma = rng.uniform(count, 0.4, 1.1)
+    points = blur(points * (0.7 + 0.3 * rng.rand(count, 3, size, size)), sigma) * 8 * sigma.square()
+    glare = rng.spread(count, 1.2, 3.5)
     points += blur((points - 0.4).clamp_min(0), glare) * glare.square() * rng.uniform(count, -4, 8).clamp_min(0)
     sky = blur(scenes, rng.spread(count, 8, 40)) * rng.uniform(count, 0, 0.3) + points
     return torch.lerp(scenes * 0.25, sky, _somewhere(rng, count, size)).clamp(0, 1)
