@@ -105,6 +105,15 @@ def test_quality_takes_drops_off_the_glass_in_front_of_a_video(data):
     assert np.mean(gains) > 1
 
 
+def test_quality_keeps_a_road_marking_that_its_photo_network_takes_for_rain(data):
+    rainy, truth = (footage.pictures(data / f"bench/video_pairs/{side}/crowd.mp4", 12) for side in ("input", "target"))
+    lane = np.s_[100:290, 450:500]
+    clean, scene = (footage.luma(each[-1])[lane] for each in (footage.cleaned(rainy, open_model("quality")), truth))
+    road = np.median(scene)
+    dashes = scene > road + 30
+    assert (clean - road)[dashes].sum() > 0.9 * (scene - road)[dashes].sum()
+
+
 @pytest.mark.parametrize("lookahead", [0, 2])
 def test_a_cut_leaves_no_ghost(fast, lookahead):
     dry = footage.filmed(SCENE, 20) + footage.filmed(OTHER, 20)

@@ -41,4 +41,4 @@ def _by_position(name: str, values: Tensor) -> Tensor:
     """A view whose first two axes are position and output channel. A U-Net's `up` layers fill four positions."""
     if not values.ndim:
         return values[None]
-    return values.unflatten(0, (4 if name.split(".")[-2:-1] == ["up"] else 1, -1))
+    return torch.unflatten(values, 0, (4 if name.split(".")[-2:-1] == ["up"] else 1, -1))
