@@ -26,8 +26,6 @@ from unrain.bench.video_clips import mirrored, panned, write_clip
 from unrain.cli.process import tune
 from unrain.inference import open_model
 from unrain.media.video import Encoding
-from unrain.media.video.encoder import options_for
-from unrain.media.video.sidedata import Hdr
 from unrain.streams import Live, VideoOptions, derain_file
 
 PAGE = Path(__file__).parents[1] / "docs/video.md"
@@ -48,13 +46,10 @@ def table(*rows):
 def pairs(data, scratch):
     """Each way's gains on the written files, and how near the dry targets stay to themselves."""
 
-    def written(source, name, options):
+    def scores(source, target, name, options):
         lossless = dataclasses.replace(options, encoding=Encoding(codec="ffv1"))
         derain_file(source, scratch / "out.mkv", open_model(name), lossless)
-        return scratch / "out.mkv"
-
-    def scores(source, target, name, options):
-        return against(written(source, name, options), target)
+        return against(scratch / "out.mkv", target)
 
     def against(video, target):
         return np.array(list(map(psnr, *(map(footage.luma, footage.pictures(each)) for each in (video, target)))))
@@ -68,12 +63,11 @@ def pairs(data, scratch):
             for source, target in zip(inputs, targets, strict=True)
         }
         dry = [scores(each, each, name, options) for each in (*targets, data / "video/dry_cars.mp4")]
-        yard = footage.gain(
-            *map(footage.rgb, (data / "video/yard.mp4", written(data / "video/yard.mp4", name, options)))
-        )
+        derain_file(data / "video/yard.mp4", scratch / "yard.mkv", open_model(name), options)
+        yard = footage.gain(footage.rgb(data / "video/yard.mp4"), footage.rgb(scratch / "yard.mkv"))
         figures = np.mean(list(gains.values())), gains["nturain"], min(gains.values()), yard
         kept = f"{np.mean([each.mean() for each in dry]):.1f}, {min(each.min() for each in dry):.1f}"
-        rows.append([label, *(f"{figure:+.2f}" for figure in figures), kept])
+        rows.append([label, *(f"{figure:+.1f}" for figure in figures), kept])
     return table(*rows)
 
 
@@ -123,12 +117,7 @@ def against_ffmpeg(yard, width, height, scratch):
         return time.perf_counter() - start
 
     clip = write_clip(scratch / "pan.mp4", panned(itertools.islice(mirrored(yard, width, height), 300)))
-    settings = [
-        word
-        for key, value in options_for("h264", Encoding(), False, Hdr(None, None)).items()
-        for word in (f"-{key}", value)
-    ]
-    copy = ("ffmpeg", "-y", "-i", clip, "-c:v", "libx264", "-bf", "0", "-g", "240", *settings, scratch / "copy.mp4")
+    copy = ("ffmpeg", "-y", "-i", clip, "-c:v", "libx264", "-preset", "superfast", "-crf", "16", scratch / "copy.mp4")
     outputs = (scratch / f"{height}-{turn}.mp4" for turn in range(2))
     derain = (sys.executable, "-m", "unrain", "run", clip, "--lookahead", "0", "-o")
     ours, theirs = np.min([(seconds(*derain, output), seconds(*copy)) for output in outputs], axis=0)

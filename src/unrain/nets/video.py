@@ -74,12 +74,9 @@ class VideoNet(Int8Net):
             self.weights.bias[: 2 * cell] = -0.5  # Start by trusting the frame, and the background least.
 
     @torch.no_grad()
-    def favour(self, *, trust: float = 0, background: float = 0, guide: float = 0) -> None:
-        """Raise these weights everywhere, by so many log-odds."""
-        self.weights.bias[: STRIDE**2] += trust / WEIGHT_GAIN
-        self.weights.bias[STRIDE**2 : 2 * STRIDE**2] += background / WEIGHT_GAIN
-        if self.guide:
-            self.guide.bias.add_(guide / WEIGHT_GAIN)
+    def favour_background(self, log_odds: float) -> None:
+        """Raise the background's weight everywhere."""
+        self.weights.bias[STRIDE**2 : 2 * STRIDE**2] += log_odds / WEIGHT_GAIN
 
     @property
     def weighing(self) -> list[Conv]:

@@ -5,7 +5,7 @@ three references: the last result, the median of that and two later frames, and 
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -22,10 +22,8 @@ NEUTRAL = 128
 """In a hint, no difference."""
 HINT_GAIN = 2
 """A hint is this many times the frame less a reference, so it saturates at 64 levels."""
-BACKGROUND_RATE = 1 / 4
-"""The weight of a new frame in the background's moving average."""
-GRAIN, CHANGE = 4, 8
-"""Levels. A frame counts as at most GRAIN from the background. A result beyond CHANGE from it shows a new scene."""
+BACKGROUND_RATE = 1 / 8
+"""The weight of a new result in the background's moving average."""
 MOST_BRIGHTENING = 16
 """Levels. Rain brightens, so beyond noise and splashes a brighter result would be the ghost of something else."""
 LARGE_PIXELS = 600_000
@@ -54,8 +52,8 @@ class History:
     """The recurrent state of one video, whose sides are multiples of 4. Before its first frame all is black."""
 
     def __init__(self) -> None:
-        self.state: dict[str, NDArray[Any]] = {}
-        """All that later frames depend on. The next frame changes `background` in place, and replaces the rest."""
+        self.state: dict[str, NDArray[np.uint8]] = {}
+        """All that later frames depend on. Arrays are replaced, never changed."""
 
     def align(self, shot: Shot, later: Sequence[Shot] = (), base: Yuv | None = None) -> Aligned:
         """The inputs for the next frame, given up to LOOKAHEAD frames after it."""
@@ -71,7 +69,7 @@ class History:
             past = whole(self.state["result"], shot.estimator.fine)
             *chroma, halved_raw, _ = cv2.split(warp(self.state["halves"], back))
             raw = halved_raw if large else whole(self.state["luma"])
-            background = cast(Plane, cv2.convertScaleAbs(self.state["background"]))
+            background = self.state["background"]
         else:
             past = background = np.zeros_like(shot.planes[0])
             raw, chroma = np.zeros_like(luma), list(shot.planes[1:])
@@ -101,16 +99,16 @@ class History:
         """The frame without rain, which is remembered. With no answer from the network, that is the frame itself."""
         luma, seen = aligned.shot.planes[0], aligned.now[:, 0]
         result, u, v = _blended(aligned, answer) if answer is not None else aligned.shot.planes
-        # It starts from the frame, as a mistake in the first result would be trusted for long.
-        background = np.asarray(self.state.get("background", luma), np.float32)
-        if self.state:
-            cv2.accumulateWeighted(_settled(luma, result, aligned.background), background, BACKGROUND_RATE)
+        # An average of results follows a change of scene quickly. A step of one level towards the frame makes it a
+        # running median, which settles where noise and splashes do not move it.
+        average = cv2.addWeighted(aligned.background, 1 - BACKGROUND_RATE, result, BACKGROUND_RATE, 0)
         self.state = {
             "result": result,
             "luma": luma,
             # Four channels are warped as fast as one.
             "halves": cast(Plane, cv2.merge([u, v, seen if seen.shape == u.shape else u, v])),
-            "background": background,
+            # It starts from the frame, as a mistake in the first result would be trusted for long.
+            "background": _within(luma, average, np.ones_like(luma)) if self.state else luma,
             "thumbnail": aligned.shot.thumbnail,
         }
         return result, u, v
@@ -151,15 +149,6 @@ def _blended(aligned: Aligned, answer: Sequence[Plane]) -> Yuv:
         _within(_mix(own, past, weight), own, bound) for own, past in zip(base_chroma, aligned.past_chroma, strict=True)
     )
     return result, u, v
-
-
-def _settled(luma: Plane, result: Plane, background: Plane) -> Plane:
-    """What the background moves towards: the frame, clipped so that rain and splashes count no more than grain.
-
-    The average is then a robust mean (Huber, 1964). Where the scene has changed, the clipping follows the result.
-    """
-    changed = cv2.addWeighted(background, 0.5, _within(background, result, np.full_like(luma, CHANGE)), 0.5, 0)
-    return _within(luma, changed, np.full_like(luma, GRAIN))
 
 
 def _hint(frame: Mat, reference: Mat, out: Plane | None = None) -> Mat:

@@ -107,7 +107,7 @@ class _Run:
             else RolloutSampler(images, recipe, lambda: self.state.average, self.precision)
         )
         self._pool: tuple[object, Tensor] | None = None
-        for key in ("workers", "background_bias", "trust_bias", "guide_bias"):
+        for key in ("workers", "background_bias"):
             if getattr(recipe, key) and self.state.net.lookahead is None:
                 raise UsageError(f"recipe: `{key}` is for video networks")
         seed = [recipe.seed, self.accelerator.process_index, self.state.step]

@@ -150,10 +150,6 @@ class Recipe:
     """Each clip is played with one of these."""
     background_bias: float = 0.0
     """Added after training to a video network's log-odds for the background, which short clips do not let settle."""
-    trust_bias: float = 0.0
-    """The same for its trust in other frames as a whole."""
-    guide_bias: float = 0.0
-    """The same for a guided network's trust in its photo model."""
     pool: int = 16
     """Batches simulated at once."""
     reuse: int = 1

@@ -36,9 +36,6 @@ SOFT_STARTS, RAW_STARTS = 0.3, 0.25
 """The shares of those others whose memory is blurred, and whose memory holds all of the rain."""
 GUIDES = ("quality", "quality", "fast")
 """A guided network serves any photo model. Unless the recipe names a `teacher`, each clip has one of these."""
-GUIDE_MISTAKES = 0.4
-"""The share of clips in which the photo model also erases some of the scene. It does so with road markings, and without
-these the network takes them for drops on glass."""
 
 
 @dataclass
@@ -88,14 +85,11 @@ class RolloutSampler(Sampler):
                 _softened(host, cv2.addWeighted(luma, 1 - left, first.planes[0], left, 0)) for left in shares
             )
             mistakes = DRY_MISTAKES if source.kind == "dry" else RAINY_MISTAKES
-            last: Any = _eraser(host)(known) if host.random() < mistakes else known
+            last: Any = _erased(host, known) if host.random() < mistakes else known
             history.advance(history.align(first), None)
             history.state |= {"result": last, "halves": np.dstack(chroma * 2), "background": background}
         guide = pick(host, self._guides) if self._guides else None
-        bases: list[Any] = [_guided(guide, frame) if guide else None for frame in rainy[warm : warm + self.frames]]
-        if guide and host.random() < GUIDE_MISTAKES:
-            erase, where = _eraser(host), _patches(host, self.size)
-            bases = [(cv2.blendLinear(erase(y), y, where, 1 - where), u, v) for y, u, v in bases]
+        bases = [_guided(guide, frame) if guide else None for frame in rainy[warm : warm + self.frames]]
         return _Take(history, shots, bases, targets, lookahead)
 
     @torch.no_grad()
@@ -122,18 +116,12 @@ def _softened(rng: Generator, luma: Any) -> Any:
     return cv2.GaussianBlur(luma, (0, 0), rng.uniform(0.35, 0.8)) if rng.random() < SOFT_STARTS else luma
 
 
-def _eraser(rng: Generator) -> Callable[[Any], Any]:
-    """A function that dims the thin bright things in a luma plane, or takes a little from every bright edge."""
+def _erased(rng: Generator, luma: Any) -> Any:
+    """The luma with thin bright things dimmed, or with a little taken from every bright edge."""
     operation = pick(rng, (cv2.MORPH_OPEN, cv2.MORPH_OPEN, cv2.MORPH_ERODE))
     shape = (2, 2) if operation == cv2.MORPH_ERODE else pick(rng, ((1, 4), (3, 3), (1, 10), (7, 7)))
-    share, kernel = rng.uniform(0.2, 1), np.ones(shape, np.uint8)
-    return lambda luma: cv2.addWeighted(luma, 1 - share, cv2.morphologyEx(luma, operation, kernel), share, 0)
-
-
-def _patches(rng: Generator, size: int) -> Any:
-    """A soft mask of a few blots, from 0 to 1."""
-    noise = cv2.resize(rng.standard_normal((6, 6), np.float32), (size, size), interpolation=cv2.INTER_CUBIC)
-    return (4 * (noise - np.float32(rng.uniform(0, 1.2)))).clip(0, 1)
+    share = rng.uniform(0.2, 1)
+    return cv2.addWeighted(luma, 1 - share, cv2.morphologyEx(luma, operation, np.ones(shape, np.uint8)), share, 0)
 
 
 def _planes(frame: I420) -> Yuv:

@@ -66,7 +66,7 @@ class State:
         if self.recipe["keep"]:
             move_towards(net, checkpoint.load(self.recipe["start"]).net, self.recipe["keep"])
         if isinstance(net, VideoNet):
-            net.favour(**{weight: self.recipe[f"{weight}_bias"] for weight in ("trust", "background", "guide")})
+            net.favour_background(self.recipe["background_bias"])
         return checkpoint.Checkpoint(net, self.preset, self.options, self.recipe, scores)
 
     def save(self) -> None:

@@ -29,7 +29,7 @@ def recipe(common: Recipe, folder: Path, sites: Sequence[Footage], parent: Model
     rainy, scenes = (str(folder),), tuple(str(folder / name) for name in ("target", "dry") if (folder / name).is_dir())
     keeps_verdict = all(_finds_rain(parent, site) for site in sites)
     sources = (
-        Source("clips", 75, rainy, augment=False, camera=0, things=0.35),
+        Source("clips", 50, rainy, augment=False, camera=0, things=0.35),
         Source("clips", 18, rainy, camera=0.5),
         Source("dry", 3 if keeps_verdict else 20, scenes, augment=False, camera=0.85),
         Source("dry", 10 if keeps_verdict else 25, camera=0.85),
@@ -45,7 +45,7 @@ def recipe(common: Recipe, folder: Path, sites: Sequence[Footage], parent: Model
         lookaheads=LOOKAHEADS,
         batch=12,
         crop=96,
-        frames=22,  # Nearly a whole burst, so that the background is soon as noisy as a camera's.
+        frames=12,
         pool=min(64, common.steps),
         reuse=4,
     )

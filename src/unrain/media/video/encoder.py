@@ -58,7 +58,7 @@ class Encoder:
             self._describe(like, first.frame, hdr, name)
         self.stream.time_base = first.frame.time_base
         context = self.stream.codec_context
-        context.options = dict(options_for(name, encoding, live, hdr))
+        context.options = dict(_options(name, encoding, live, hdr))
         context.width, context.height, context.pix_fmt = width, height, form
         context.time_base, context.framerate = first.frame.time_base or 1 / rate, rate.limit_denominator(1001)
         context.max_b_frames = 0
@@ -162,8 +162,7 @@ def _choose(names: tuple[str, ...], picture: YuvFrame, odd: bool, live: bool) ->
     raise InputError(f"{names[0]} cannot encode {picture.frame.format.name} video")
 
 
-def options_for(name: str, encoding: Encoding, live: bool, hdr: sidedata.Hdr) -> dict[str, str]:
-    """FFmpeg's options for a codec's encoder."""
+def _options(name: str, encoding: Encoding, live: bool, hdr: sidedata.Hdr) -> dict[str, str]:
     codec = CODECS[name]
     options = dict(codec.options)
     if codec.crf is not None:

@@ -25,7 +25,7 @@ def add_things(rng: Generator, clip: Floats, photos: Sequence[Rgb], mean: float)
             axes, slant = np.array([spread(rng, 8, 50), spread(rng, 1.5, 8)]), pick(rng, (1, -1)) * rng.uniform(10, 65)
             _crossing(rng, clip, axes, slant, spread(rng, 10, 90), heading=np.radians(slant) + pick(rng, (0, np.pi)))
         elif kind < 0.55:  # Balls, sharp or drawn out by their speed.
-            radius, drawn_out = spread(rng, 1.5, 7), pick(rng, (1, 1, 2, 3, 4, 5))
+            radius, drawn_out = spread(rng, 1.5, 7), pick(rng, (1, 1, 2, 4))
             axes = np.array([radius * drawn_out, radius])
             for _ in range(rng.integers(1, 4)):
                 _crossing(rng, clip, axes, rng.normal(0, 15) if drawn_out > 1 else None, spread(rng, 4, 35))
