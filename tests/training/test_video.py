@@ -84,6 +84,13 @@ def test_a_run_can_keep_a_share_of_its_start(tmp_path):
     assert torch.allclose(between, end.lerp(weights(start), 0.25), atol=2e-4)
 
 
+def test_a_network_that_grows_with_rounding_on_keeps_its_int8_ranges():
+    small, wide = (nets.create("video.tiny", widths=widths, int8=True) for widths in ((16, 16), (24, 32)))
+    torch.nn.init.constant_(small.sum.log_step, -3)
+    inherit(wide, small)
+    assert wide.sum.log_step == -3
+
+
 def test_drops_on_glass_stay_where_they_are():
     clip = np.stack([DRY[0][:96, :96].astype(np.float32)] * 2)
     first, second = _behind_glass(BatchRng(0), Source("drops"), clip)

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from unrain.errors import UsageError
+from unrain.nets import Net
 
 
 @torch.no_grad()
-def inherit(net: nn.Module, parent: nn.Module) -> None:
+def inherit(net: Net, parent: Net) -> None:
     """Give `net` the weights of `parent`. It may have more layers and more channels, which start untrained.
 
     Inherited channels take nothing from new ones, so a network that is only wider starts as the same function, as in
@@ -18,7 +19,8 @@ def inherit(net: nn.Module, parent: nn.Module) -> None:
         raise UsageError(f"recipe: `options` can add layers to `start`, but they take away {min(lost)}")
     grown = any(own[name].shape != value.shape for name, value in given.items())
     for name, value in given.items():
-        if grown and name.endswith("log_step"):  # New channels need their own int8 range.
+        # New channels need their own int8 range, which is fitted when rounding begins. If it is on, the old one stays.
+        if grown and not net.int8 and name.endswith("log_step"):
             continue
         new, old = (_by_position(name, each) for each in (own[name], value))
         if any(more < fewer for more, fewer in zip(new.shape, old.shape, strict=True)):
